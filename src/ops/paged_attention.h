@@ -1,0 +1,39 @@
+#pragma once
+
+#include <cstdint>
+
+#include "treadle/tensor.h"
+
+namespace treadle {
+
+inline constexpr std::int64_t kPageTokens = 32;
+
+/// One layer's cache. Both are [pages, kv_heads, kPageTokens, head_dim], of one type: f32, f16, bf16 or q8_0.
+/// The keys are packed and the values contiguous. copy() fills or reads either as a whole.
+struct KvPages {
+  Tensor keys;
+  Tensor values;
+};
+
+/// Pages of unspecified content, which take up memory only once they are written.
+KvPages make_kv_pages(std::int64_t pages, std::int64_t kv_heads, std::int64_t head_dim, DType dtype, Device& device);
+
+/// Where the tokens of a flat batch belong. All are i32, and all are data: a longer context needs no other plan.
+struct TokenPlaces {
+  /// [tokens]: the token's position in its sequence.
+  Tensor positions;
+  /// [tokens]: the token's row of the page table. A sequence's tokens should be neighbours, for speed.
+  Tensor sequences;
+  /// [sequences, pages]: position p lies in page page_table[sequence, p / kPageTokens]. Later entries are never read.
+  Tensor page_table;
+};
+
+/// Stores float `keys` and `values` [tokens, kv_heads, head_dim] at their places, which must differ, and returns the
+/// pages. A position, sequence or page out of range throws IndexError.
+KvPages write_cache(const KvPages& pages, const Tensor& keys, const Tensor& values, const TokenPlaces& places);
+
+/// softmax(scale * q K^T) V for float `queries` [tokens, heads, head_dim], with the same shape and type. A token sees
+/// positions 0 to its own of its sequence, and head h uses KV head h / (heads / kv_heads).
+Tensor paged_attention(const Tensor& queries, const KvPages& pages, const TokenPlaces& places, float scale);
+
+}  // namespace treadle
