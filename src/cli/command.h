@@ -1,0 +1,35 @@
+#pragma once
+
+#include <memory>
+#include <span>
+#include <string_view>
+
+#include "cli/options.h"
+
+namespace treadle::cli {
+
+/// One subcommand. To add one, write its file, declare its maker here, and list it in main.cpp.
+class Command {
+ public:
+  virtual ~Command() = default;
+
+  /// Binds options to members.
+  virtual void declare(Options& options) = 0;
+
+  /// Returns the exit status. An exception becomes one line on standard error, and status 1, or 2 for a UsageError.
+  virtual int run() = 0;
+};
+
+std::unique_ptr<Command> make_devices_command();
+
+struct CommandEntry {
+  std::string_view name;
+  std::string_view summary;
+  std::unique_ptr<Command> (*make)();
+};
+
+/// The command that the arguments name, with its options set, or null if they asked for help or the version, which has
+/// then been printed. Throws UsageError.
+std::unique_ptr<Command> parse_command_line(std::span<const CommandEntry> entries, int argc, const char* const* argv);
+
+}  // namespace treadle::cli

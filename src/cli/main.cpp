@@ -1,0 +1,45 @@
+#include <algorithm>
+#include <csignal>
+#include <cstdio>
+#include <new>
+#include <string>
+#include <vector>
+
+#include "cli/command.h"
+#include "cli/output.h"
+
+namespace treadle::cli {
+namespace {
+
+constexpr int kFailed = 1;
+constexpr int kBadUsage = 2;
+
+std::vector<CommandEntry> commands() { return {}; }
+
+int report(std::string message, int status) {
+  // A message may quote a file's content, which must neither break the line nor drive the terminal.
+  std::replace_if(message.begin(), message.end(), [](unsigned char byte) { return byte < ' '; }, ' ');
+  std::fprintf(stderr, "treadle: %s\n", message.c_str());
+  return status;
+}
+
+int run_program(int argc, const char* const* argv) {
+  std::signal(SIGPIPE, SIG_IGN);
+  try {
+    const std::unique_ptr<Command> command = parse_command_line(commands(), argc, argv);
+    return command ? command->run() : 0;
+  } catch (const OutputClosed&) {
+    return 0;
+  } catch (const UsageError& error) {
+    return report(error.what(), kBadUsage);
+  } catch (const std::bad_alloc&) {
+    return report("out of memory", kFailed);
+  } catch (const std::exception& error) {
+    return report(error.what(), kFailed);
+  }
+}
+
+}  // namespace
+}  // namespace treadle::cli
+
+int main(int argc, char** argv) { return treadle::cli::run_program(argc, argv); }

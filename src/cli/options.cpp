@@ -1,0 +1,60 @@
+#include "cli/options.h"
+
+#include <algorithm>
+#include <charconv>
+#include <type_traits>
+
+#include "base/fail.h"
+
+namespace treadle::cli {
+
+template <class Number>
+Number parse_number(std::string_view text, Range<Number> range) {
+  Number number{};
+  const char* const last = text.data() + text.size();
+  const auto [end, status] = std::from_chars(text.data(), last, number);
+  if (status == std::errc() && end == last && number >= range.least && number <= range.most) return number;
+
+  const char* const kind = std::is_integral_v<Number> ? "whole number" : "number";
+  if (range.most != Range<Number>().most) {
+    fail<UsageError>("\"{}\" is not a {} from {} to {}", text, kind, range.least, range.most);
+  }
+  if (range.least != Range<Number>().least || std::is_unsigned_v<Number>) {
+    fail<UsageError>("\"{}\" is not a {} of at least {}", text, kind, range.least);
+  }
+  fail<UsageError>("\"{}\" is not a {}", text, kind);
+}
+
+template int parse_number(std::string_view, Range<int>);
+template std::int64_t parse_number(std::string_view, Range<std::int64_t>);
+template std::uint64_t parse_number(std::string_view, Range<std::uint64_t>);
+template float parse_number(std::string_view, Range<float>);
+
+Option& Options::argument(std::string_view name, std::string& target, std::string_view help) {
+  Option& option = text(name, "TEXT", target, help);
+  option.required = true;
+  return option;
+}
+
+Option& Options::flag(std::string_view names, bool& target, std::string_view help) {
+  return value(names, "", help, [&target](const std::string&) { target = true; });
+}
+
+Option& Options::value(std::string_view names, std::string_view value_name, std::string_view help,
+                       std::function<void(const std::string&)> take) {
+  return add({std::string(names), std::string(value_name), std::string(help), std::move(take)});
+}
+
+Option& Options::choice(std::string_view names, std::vector<std::string> choices, std::string& target,
+                        std::string_view help) {
+  std::string listed;
+  for (const std::string& choice : choices) listed += (listed.empty() ? "" : "|") + choice;
+  return value(names, listed, help, [&target, listed, choices = std::move(choices)](const std::string& given) {
+    if (std::find(choices.begin(), choices.end(), given) == choices.end()) {
+      fail<UsageError>("\"{}\" is not one of {}", given, listed);
+    }
+    target = given;
+  });
+}
+
+}  // namespace treadle::cli
