@@ -1,0 +1,14 @@
+#pragma once
+
+// The whole public interface.
+
+// IWYU pragma: begin_exports
+#include "treadle/device.h"
+#include "treadle/dtype.h"
+#include "treadle/error.h"
+#include "treadle/files.h"
+#include "treadle/ops.h"
+#include "treadle/program.h"
+#include "treadle/shape.h"
+#include "treadle/tensor.h"
+// IWYU pragma: end_exports
