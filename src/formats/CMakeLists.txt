@@ -1,0 +1,9 @@
+treadle_layer(formats
+  SOURCES
+    basic_blocks.cpp
+    codebooks.cpp
+    format.cpp
+    grid_blocks.cpp
+    k_blocks.cpp
+    table_blocks.cpp
+  USES treadle_base)

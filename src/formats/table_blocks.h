@@ -1,0 +1,41 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+#include "formats/bit_fields.h"
+
+// Blocks whose 4-bit codes index a table of 16 unevenly spaced values, from formats/codebooks.h. `scale` is f16.
+
+namespace treadle {
+
+/// Weight i is scale * iq4_values[codes[i]].
+struct BlockIQ4_NL {
+  static constexpr std::size_t size = 32;
+  std::uint16_t scale;
+  BitFields<4, size, 16> codes;
+};
+
+/// Weight i, in group g, is (scale * (group_scales_low[g] + 16 * group_scales_high[g] - 32)) * iq4_values[codes[i]].
+struct BlockIQ4_XS {
+  static constexpr std::size_t size = 256;
+  static constexpr std::size_t group_size = 32;
+  std::uint16_t scale;
+  BitFields<2, 8> group_scales_high;
+  BitFields<4, 8> group_scales_low;
+  BitFields<4, size, 16> codes;
+};
+
+/// Weight i is 2^(exponent - 128) * mxfp4_values[codes[i]]. The table holds the E2M1 floats doubled, to make them
+/// integers, hence a bias of 128 rather than 127. As in other readers of GGUF, an exponent of 255 is 2^127 and not NaN.
+struct BlockMXFP4 {
+  static constexpr std::size_t size = 32;
+  std::uint8_t exponent;
+  BitFields<4, size, 16> codes;
+};
+
+void decode_block(const BlockIQ4_NL& block, float* values);
+void decode_block(const BlockIQ4_XS& block, float* values);
+void decode_block(const BlockMXFP4& block, float* values);
+
+}  // namespace treadle
