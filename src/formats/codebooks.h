@@ -7,31 +7,27 @@
 
 namespace treadle {
 
-// NOLINTBEGIN(*-avoid-c-arrays)
-
 /// Magnitudes 8, 25 and 43.
-alignas(64) extern const std::uint8_t iq2_xxs_grid[256][8];
-alignas(64) extern const std::uint8_t iq2_xs_grid[512][8];
-alignas(64) extern const std::uint8_t iq2_s_grid[1024][8];
+alignas(64) extern const std::uint8_t kIq2XxsGrid[256][8];
+alignas(64) extern const std::uint8_t kIq2XsGrid[512][8];
+alignas(64) extern const std::uint8_t kIq2SGrid[1024][8];
 
 /// Magnitudes from 4 to 62.
-alignas(64) extern const std::uint8_t iq3_xxs_grid[256][4];
+alignas(64) extern const std::uint8_t kIq3XxsGrid[256][4];
 
 /// Odd magnitudes from 1 to 15.
-alignas(64) extern const std::uint8_t iq3_s_grid[512][4];
+alignas(64) extern const std::uint8_t kIq3SGrid[512][4];
 
 /// -1, 0 and 1, for both IQ1_S and IQ1_M.
-alignas(64) extern const std::int8_t iq1_grid[2048][8];
+alignas(64) extern const std::int8_t kIq1Grid[2048][8];
 
 /// Seven sign bits, with an eighth that makes the number of set bits even.
-alignas(64) extern const std::uint8_t even_signs[128];
+alignas(64) extern const std::uint8_t kEvenSigns[128];
 
 /// Ascending from -127 to 113, for both IQ4_NL and IQ4_XS.
-alignas(64) extern const std::int8_t iq4_values[16];
+alignas(64) extern const std::int8_t kIq4Values[16];
 
 /// Eight magnitudes ascending from 0 to 12, then their negatives.
-alignas(64) extern const std::int8_t mxfp4_values[16];
-
-// NOLINTEND(*-avoid-c-arrays)
+alignas(64) extern const std::int8_t kMxfp4Values[16];
 
 }  // namespace treadle

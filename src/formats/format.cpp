@@ -48,7 +48,7 @@ constexpr Format describe(DType dtype, std::string_view name) {
   return format;
 }
 
-constexpr std::array formats{
+constexpr std::array kFormats{
     describe<ElementF32, 4>(DType::f32, "f32"),
     describe<ElementF16, 2>(DType::f16, "f16"),
     describe<ElementBF16, 2>(DType::bf16, "bf16"),
@@ -77,13 +77,13 @@ constexpr std::array formats{
     describe<BlockMXFP4, 17>(DType::mxfp4, "mxfp4"),
 };
 
-constexpr auto dtypes = [] {
-  std::array<DType, formats.size()> list{};
+constexpr auto kDtypes = [] {
+  std::array<DType, kFormats.size()> list{};
   for (std::size_t i = 0; i < list.size(); ++i) list[i] = static_cast<DType>(i);
   return list;
 }();
 
-static_assert(std::equal(dtypes.begin(), dtypes.end(), formats.begin(),
+static_assert(std::equal(kDtypes.begin(), kDtypes.end(), kFormats.begin(),
                          [](DType dtype, const Format& format) { return format.dtype == dtype; }),
               "the table follows the order of DType");
 
@@ -93,8 +93,8 @@ char lower_case(char letter) { return letter >= 'A' && letter <= 'Z' ? static_ca
 
 const Format& format_of(DType dtype) {
   const auto index = static_cast<std::size_t>(dtype);
-  if (index >= formats.size()) fail<ValueError>("{} is not the number of a type", index);
-  return formats[index];
+  if (index >= kFormats.size()) fail<ValueError>("{} is not the number of a type", index);
+  return kFormats[index];
 }
 
 std::int64_t stored_bytes(DType dtype, std::int64_t count) {
@@ -108,17 +108,17 @@ std::int64_t stored_bytes(DType dtype, std::int64_t count) {
   return *bytes;
 }
 
-std::span<const DType> all_dtypes() { return dtypes; }
+std::span<const DType> all_dtypes() { return kDtypes; }
 std::string_view name(DType dtype) { return format_of(dtype).name; }
 std::int64_t block_size(DType dtype) { return format_of(dtype).block_size; }
 std::int64_t block_bytes(DType dtype) { return format_of(dtype).block_bytes; }
 
 DType parse_dtype(std::string_view text) {
-  for (const Format& format : formats) {
+  for (const Format& format : kFormats) {
     if (std::ranges::equal(text, format.name, {}, lower_case)) return format.dtype;
   }
   std::string known;
-  for (const Format& format : formats) known.append(known.empty() ? "" : ", ").append(format.name);
+  for (const Format& format : kFormats) known.append(known.empty() ? "" : ", ").append(format.name);
   fail<ValueError>("unknown type \"{}\": use one of {}", text, known);
 }
 

@@ -9,8 +9,8 @@
 namespace treadle {
 namespace {
 
-constexpr float iq2_unit = 0.125F;
-constexpr float iq3_xxs_unit = 0.25F;
+constexpr float kIq2Unit = 0.125F;
+constexpr float kIq3XxsUnit = 0.25F;
 
 unsigned bits_at(unsigned word, std::size_t first, unsigned count) { return (word >> first) & ((1U << count) - 1); }
 
@@ -20,7 +20,7 @@ float odd(unsigned stored) { return static_cast<float>((2 * stored) + 1); }
 unsigned scale_of(SignsAndScale group) { return bits_at(std::bit_cast<std::uint32_t>(group), 28, 4); }
 
 unsigned signs_of(SignsAndScale group, std::size_t eighth) {
-  return even_signs[bits_at(std::bit_cast<std::uint32_t>(group), 7 * eighth, 7)];
+  return kEvenSigns[bits_at(std::bit_cast<std::uint32_t>(group), 7 * eighth, 7)];
 }
 
 void write_signed(std::span<const std::uint8_t> magnitudes, unsigned signs, float scale, float* values) {
@@ -32,7 +32,7 @@ void write_signed(std::span<const std::uint8_t> magnitudes, unsigned signs, floa
 
 void write_shifted(unsigned index, bool negative_shift, float scale, float* values) {
   const float shift = negative_shift ? -0.125F : 0.125F;
-  for (std::size_t j = 0; j < 8; ++j) values[j] = scale * (static_cast<float>(iq1_grid[index][j]) + shift);
+  for (std::size_t j = 0; j < 8; ++j) values[j] = scale * (static_cast<float>(kIq1Grid[index][j]) + shift);
 }
 
 }  // namespace
@@ -40,35 +40,35 @@ void write_shifted(unsigned index, bool negative_shift, float scale, float* valu
 // In each decoder, v counts the block's vectors.
 
 void decode_block(const BlockIQ2_XXS& block, float* values) {
-  const float scale = f16_to_f32(block.scale) * iq2_unit;
+  const float scale = f16_to_f32(block.scale) * kIq2Unit;
   for (std::size_t v = 0; v < 32; ++v) {
     const auto& [indices, group] = block.groups[v / 4];
-    write_signed(iq2_xxs_grid[indices[v % 4]], signs_of(group, v % 4), scale * odd(scale_of(group)), values + (8 * v));
+    write_signed(kIq2XxsGrid[indices[v % 4]], signs_of(group, v % 4), scale * odd(scale_of(group)), values + (8 * v));
   }
 }
 
 void decode_block(const BlockIQ2_XS& block, float* values) {
-  const float scale = f16_to_f32(block.scale) * iq2_unit;
+  const float scale = f16_to_f32(block.scale) * kIq2Unit;
   for (std::size_t v = 0; v < 32; ++v) {
-    write_signed(iq2_xs_grid[bits_at(block.vectors[v], 0, 9)], even_signs[bits_at(block.vectors[v], 9, 7)],
+    write_signed(kIq2XsGrid[bits_at(block.vectors[v], 0, 9)], kEvenSigns[bits_at(block.vectors[v], 9, 7)],
                  scale * odd(block.group_scales[v / 2]), values + (8 * v));
   }
 }
 
 void decode_block(const BlockIQ2_S& block, float* values) {
-  const float scale = f16_to_f32(block.scale) * iq2_unit;
+  const float scale = f16_to_f32(block.scale) * kIq2Unit;
   for (std::size_t v = 0; v < 32; ++v) {
     const int index = block.indices_low[v] + (256 * block.indices_high[v]);
-    write_signed(iq2_s_grid[index], block.signs[v], scale * odd(block.group_scales[v / 2]), values + (8 * v));
+    write_signed(kIq2SGrid[index], block.signs[v], scale * odd(block.group_scales[v / 2]), values + (8 * v));
   }
 }
 
 void decode_block(const BlockIQ3_XXS& block, float* values) {
-  const float scale = f16_to_f32(block.scale) * iq3_xxs_unit;
+  const float scale = f16_to_f32(block.scale) * kIq3XxsUnit;
   for (std::size_t v = 0; v < 64; ++v) {
     const SignsAndScale group = block.groups[v / 8];
     const unsigned signs = bits_at(signs_of(group, v / 2 % 4), v % 2 * 4, 4);
-    write_signed(iq3_xxs_grid[block.indices[v]], signs, scale * odd(scale_of(group)), values + (4 * v));
+    write_signed(kIq3XxsGrid[block.indices[v]], signs, scale * odd(scale_of(group)), values + (4 * v));
   }
 }
 
@@ -77,7 +77,7 @@ void decode_block(const BlockIQ3_S& block, float* values) {
   for (std::size_t v = 0; v < 64; ++v) {
     const int index = block.indices_low[v] + (256 * block.indices_high[v]);
     const unsigned signs = bits_at(block.signs[v / 2], v % 2 * 4, 4);
-    write_signed(iq3_s_grid[index], signs, scale * odd(block.group_scales[v / 8]), values + (4 * v));
+    write_signed(kIq3SGrid[index], signs, scale * odd(block.group_scales[v / 8]), values + (4 * v));
   }
 }
 

@@ -10,17 +10,17 @@
 // `scale` is f16, and s stands for the small integer scale of a weight's group.
 //
 // The IQ2 and IQ3 grids hold magnitudes. Each 8 weights have a byte of signs, whose bit j is set if weight j is
-// negative. Some formats store only 7 of the bits, and `even_signs` restores the eighth.
+// negative. Some formats store only 7 of the bits, and `kEvenSigns` restores the eighth.
 
 namespace treadle {
 
 /// The signs and the scale of a group of 32 weights, as a little-endian 32-bit word: bits 7k to 7k + 6 index
-/// `even_signs` for weights 8k to 8k + 7, and the top four bits are s.
+/// `kEvenSigns` for weights 8k to 8k + 7, and the top four bits are s.
 struct SignsAndScale {
   std::array<std::uint8_t, 4> bytes;
 };
 
-/// A weight is scale * (2s + 1) / 8 times its signed element of iq2_xxs_grid.
+/// A weight is scale * (2s + 1) / 8 times its signed element of kIq2XxsGrid.
 struct BlockIQ2_XXS {
   static constexpr std::size_t size = 256;
   struct Group {
@@ -31,15 +31,15 @@ struct BlockIQ2_XXS {
   std::array<Group, 8> groups;
 };
 
-/// A weight is scale * (2s + 1) / 8 times its signed element of iq2_xs_grid, in groups of 16.
+/// A weight is scale * (2s + 1) / 8 times its signed element of kIq2XsGrid, in groups of 16.
 struct BlockIQ2_XS {
   static constexpr std::size_t size = 256;
   std::uint16_t scale;
-  std::array<std::uint16_t, 32> vectors;  ///< The low 9 bits index the grid, and the top 7 `even_signs`.
+  std::array<std::uint16_t, 32> vectors;  ///< The low 9 bits index the grid, and the top 7 `kEvenSigns`.
   BitFields<4, 16> group_scales;
 };
 
-/// A weight is scale * (2s + 1) / 8 times its signed element of iq2_s_grid, in groups of 16.
+/// A weight is scale * (2s + 1) / 8 times its signed element of kIq2SGrid, in groups of 16.
 struct BlockIQ2_S {
   static constexpr std::size_t size = 256;
   std::uint16_t scale;
@@ -49,7 +49,7 @@ struct BlockIQ2_S {
   BitFields<4, 16> group_scales;
 };
 
-/// A weight is scale * (2s + 1) / 4 times its signed element of iq3_xxs_grid, in groups of 32.
+/// A weight is scale * (2s + 1) / 4 times its signed element of kIq3XxsGrid, in groups of 32.
 struct BlockIQ3_XXS {
   static constexpr std::size_t size = 256;
   std::uint16_t scale;
@@ -57,7 +57,7 @@ struct BlockIQ3_XXS {
   std::array<SignsAndScale, 8> groups;
 };
 
-/// A weight is scale * (2s + 1) times its signed element of iq3_s_grid, in groups of 32.
+/// A weight is scale * (2s + 1) times its signed element of kIq3SGrid, in groups of 32.
 struct BlockIQ3_S {
   static constexpr std::size_t size = 256;
   std::uint16_t scale;
@@ -67,7 +67,7 @@ struct BlockIQ3_S {
   BitFields<4, 8> group_scales;
 };
 
-/// A weight is scale * (2s + 1) * (its element of iq1_grid + shift), in groups of 32. The shift is 1/8 or -1/8.
+/// A weight is scale * (2s + 1) * (its element of kIq1Grid + shift), in groups of 32. The shift is 1/8 or -1/8.
 struct BlockIQ1_S {
   static constexpr std::size_t size = 256;
   std::uint16_t scale;

@@ -20,7 +20,7 @@ float mxfp4_scale(unsigned exponent) {
 }  // namespace
 
 void decode_block(const BlockIQ4_NL& block, float* values) {
-  look_up(unpack(block.codes).data(), iq4_values, f16_to_f32(block.scale), values);
+  look_up(unpack(block.codes).data(), kIq4Values, f16_to_f32(block.scale), values);
 }
 
 void decode_block(const BlockIQ4_XS& block, float* values) {
@@ -29,12 +29,12 @@ void decode_block(const BlockIQ4_XS& block, float* values) {
   for (std::size_t g = 0; g < group_scales.size(); ++g) {
     const std::size_t start = g * BlockIQ4_XS::group_size;
     const float scale = f16_to_f32(block.scale) * static_cast<float>(group_scales[g] - 32);
-    look_up(&codes[start], iq4_values, scale, values + start);
+    look_up(&codes[start], kIq4Values, scale, values + start);
   }
 }
 
 void decode_block(const BlockMXFP4& block, float* values) {
-  look_up(unpack(block.codes).data(), mxfp4_values, mxfp4_scale(block.exponent), values);
+  look_up(unpack(block.codes).data(), kMxfp4Values, mxfp4_scale(block.exponent), values);
 }
 
 }  // namespace treadle
