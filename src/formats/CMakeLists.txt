@@ -4,6 +4,8 @@ treadle_layer(formats
     codebooks.cpp
     format.cpp
     grid_blocks.cpp
+    group.cpp
     k_blocks.cpp
+    scale_search.cpp
     table_blocks.cpp
   USES treadle_base)

@@ -2,11 +2,15 @@
 
 #include <algorithm>
 #include <cmath>
+#include <limits>
 
+#include "formats/group.h"
 #include "formats/half.h"
 
 namespace treadle {
 namespace {
+
+using Codes = std::array<std::uint8_t, 32>;
 
 template <class Code>
 void decode_centred(const std::array<Code, 32>& codes, int zero, std::uint16_t scale, float* values) {
@@ -15,19 +19,42 @@ void decode_centred(const std::array<Code, 32>& codes, int zero, std::uint16_t s
 }
 
 template <class Block>
-void decode_with_offset(const Block& block, const std::array<std::uint8_t, 32>& codes, float* values) {
+void decode_with_offset(const Block& block, const Codes& codes, float* values) {
   const float step = f16_to_f32(block.scale);
   const float offset = f16_to_f32(block.offset);
   for (std::size_t i = 0; i < codes.size(); ++i) values[i] = (step * static_cast<float>(codes[i])) + offset;
 }
 
-/// The value of the largest magnitude, or NaN if there is one.
-float peak_of(const float* values) {
-  float peak = 0;
-  for (std::size_t i = 0; i < 32; ++i) {
-    if (std::abs(values[i]) > std::abs(peak) || std::isnan(values[i])) peak = values[i];
-  }
-  return peak;
+// These formats are also written while a model loads, so they do not search: they put the extreme weights on the end
+// levels and refit once.
+constexpr float kEmphasis = 1;
+constexpr float kInfinity = std::numeric_limits<float>::infinity();
+
+/// For the levels [-zero, zero). Sets the block's scale and returns the codes.
+Codes encode_centred(const float* values, float zero, std::uint16_t& scale) {
+  const Group group({values, 32}, {-zero, zero - 1}, kEmphasis);
+  scale = f32_to_f16(group.in_range() ? group.refit_scale({group.peak() / -zero}).line.scale : kInfinity);
+  Codes codes{};
+  group.round({f16_to_f32(scale)}, codes.data());
+  return codes;
+}
+
+/// For the levels [0, highest]. Sets the block's scale and offset and returns the codes.
+Codes encode_with_offset(const float* values, float highest, std::uint16_t& scale, std::uint16_t& offset) {
+  const Group group({values, 32}, {0, highest}, kEmphasis);
+  const Summary& summary = group.summary();
+  const Line start{(summary.high - summary.low) / highest, summary.low};
+  const Line line = group.in_range() ? group.refit_line(start, kInfinity).line : Line{kInfinity};
+  scale = f32_to_f16(line.scale);
+  offset = f32_to_f16(line.offset);
+  Codes codes{};
+  group.round({f16_to_f32(scale), f16_to_f32(offset)}, codes.data());
+  return codes;
+}
+
+/// std::round in a form that baseline vectors have. Adding a full half would carry the float just below 0.5 up to 1.
+std::int8_t round_half_away(float value) {
+  return static_cast<std::int8_t>(value + std::copysign(0x1.FFFFFEp-2F, value));
 }
 
 }  // namespace
@@ -48,21 +75,30 @@ void decode_block(const BlockQ5_1& block, float* values) {
 
 void decode_block(const BlockQ8_0& block, float* values) { decode_centred(block.codes, 0, block.scale, values); }
 
-void encode_block(const float* values, BlockQ4_0& block) {
-  const float scale = peak_of(values) / -8;
-  block = {.scale = f32_to_f16(scale)};
-  if (!std::isnormal(f16_to_f32(block.scale))) return;
-  std::array<std::uint8_t, 32> codes{};
-  for (std::size_t i = 0; i < 32; ++i)
-    codes[i] = static_cast<std::uint8_t>(std::min((values[i] / scale) + 8.5F, 15.0F));
-  pack(codes, block.codes);
+void encode_block(const float* values, BlockQ4_0& block) { pack(encode_centred(values, 8, block.scale), block.codes); }
+
+void encode_block(const float* values, BlockQ4_1& block) {
+  pack(encode_with_offset(values, 15, block.scale, block.offset), block.codes);
+}
+
+void encode_block(const float* values, BlockQ5_0& block) {
+  pack(encode_centred(values, 16, block.scale), block.low, block.high);
+}
+
+void encode_block(const float* values, BlockQ5_1& block) {
+  pack(encode_with_offset(values, 31, block.scale, block.offset), block.low, block.high);
 }
 
 void encode_block(const float* values, BlockQ8_0& block) {
-  const float scale = std::abs(peak_of(values)) / 127;
-  block = {.scale = f32_to_f16(scale)};
-  if (!std::isnormal(f16_to_f32(block.scale))) return;
-  for (std::size_t i = 0; i < 32; ++i) block.codes[i] = static_cast<std::int8_t>(std::round(values[i] * (1 / scale)));
+  const auto [low, high, mean_square] = summarize({values, BlockQ8_0::size});
+  const float scale = std::isfinite(mean_square) ? std::max(std::abs(low), std::abs(high)) / 127 : kInfinity;
+  const std::uint16_t stored = f32_to_f16(scale);
+  std::array<std::int8_t, BlockQ8_0::size> codes{};
+  if (stored != 0 && stored != f32_to_f16(kInfinity)) {
+    const float inverse = 1 / scale;
+    for (std::size_t i = 0; i < codes.size(); ++i) codes[i] = round_half_away(values[i] * inverse);
+  }
+  block = {stored, codes};
 }
 
 }  // namespace treadle

@@ -57,6 +57,9 @@ void decode_block(const BlockQ5_1& block, float* values);
 void decode_block(const BlockQ8_0& block, float* values);
 
 void encode_block(const float* values, BlockQ4_0& block);
+void encode_block(const float* values, BlockQ4_1& block);
+void encode_block(const float* values, BlockQ5_0& block);
+void encode_block(const float* values, BlockQ5_1& block);
 
 /// No search: the scale is the largest magnitude / 127, and a code is value * (1 / scale), with halves rounded away
 /// from zero, before the scale is rounded to f16.

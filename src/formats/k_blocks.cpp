@@ -1,11 +1,21 @@
 #include "formats/k_blocks.h"
 
+#include <algorithm>
+
 #include "formats/half.h"
+#include "formats/scale_search.h"
 
 namespace treadle {
 namespace {
 
 using Codes = std::array<std::uint8_t, 256>;
+
+// Tuned on GPT-2 and SmolLM2; tests/live/test_formats.py measures them.
+constexpr Search kSearchQ2{.levels = {0, 3}, .emphasis = 0.5F, .starts = 3, .inner = -0.3F, .outer = 0.5F};
+constexpr Search kSearchQ3{.levels = {-4, 3}, .emphasis = 2, .starts = 6, .inner = -1.2F, .outer = 0.5F};
+constexpr Search kSearchQ4{.levels = {0, 15}, .emphasis = 0.5F, .starts = 4, .inner = -0.6F, .outer = 0.5F};
+constexpr Search kSearchQ5{.levels = {0, 31}, .emphasis = 0.5F, .starts = 4, .inner = -0.6F, .outer = 0.5F};
+constexpr Search kSearchQ6{.levels = {-32, 31}, .emphasis = 2, .starts = 16, .inner = -7, .outer = 0.3F};
 
 /// Weight i of group g is (scale * (group_scales[g] - scale_zero)) * (codes[i] - code_zero).
 template <class GroupScale>
@@ -42,6 +52,18 @@ ScalesAndMins::Unpacked unpack_six_bits(const ScalesAndMins& packed, std::size_t
   return fields;
 }
 
+ScalesAndMins pack_six_bits(const SuperBlock& found) {
+  ScalesAndMins packed{};
+  for (std::size_t g = 0; g < 4; ++g) {
+    const int upper_scale = found.group_scales[4 + g];
+    const int upper_min = found.group_mins[4 + g];
+    packed.bytes[g] = static_cast<std::uint8_t>(found.group_scales[g] | (upper_scale >> 4 << 6));
+    packed.bytes[4 + g] = static_cast<std::uint8_t>(found.group_mins[g] | (upper_min >> 4 << 6));
+    packed.bytes[8 + g] = static_cast<std::uint8_t>((upper_scale & 15) | ((upper_min & 15) << 4));
+  }
+  return packed;
+}
+
 }  // namespace
 
 ScalesAndMins::Unpacked ScalesAndMins::scales() const { return unpack_six_bits(*this, 0); }
@@ -72,6 +94,41 @@ void decode_block(const BlockQ5_K& block, float* values) {
 
 void decode_block(const BlockQ6_K& block, float* values) {
   decode_centred(unpack(block.low, block.high), 32, block.group_scales, 0, f16_to_f32(block.scale), values);
+}
+
+void encode_block(const float* values, BlockQ2_K& block) {
+  const SuperBlock found = search_scales_and_mins(values, BlockQ2_K::group_size, 16, kSearchQ2);
+  block = {.scale = found.scale, .min_scale = found.min_scale};
+  for (std::size_t g = 0; g < block.groups.size(); ++g) {
+    block.groups[g] = static_cast<std::uint8_t>(found.group_scales[g] + (16 * found.group_mins[g]));
+  }
+  pack(found.codes, block.codes);
+}
+
+void encode_block(const float* values, BlockQ3_K& block) {
+  const SuperBlock found = search_signed_scales(values, BlockQ3_K::group_size, 32, kSearchQ3);
+  block.scale = found.scale;
+  pack(found.biased_scales<16>(32), block.group_scales_low, block.group_scales_high);
+  pack(found.codes, block.low, block.high);
+}
+
+void encode_block(const float* values, BlockQ4_K& block) {
+  const SuperBlock found = search_scales_and_mins(values, BlockQ4_K::group_size, 64, kSearchQ4);
+  block = {found.scale, found.min_scale, pack_six_bits(found)};
+  pack(found.codes, block.codes);
+}
+
+void encode_block(const float* values, BlockQ5_K& block) {
+  const SuperBlock found = search_scales_and_mins(values, BlockQ5_K::group_size, 64, kSearchQ5);
+  block = {found.scale, found.min_scale, pack_six_bits(found)};
+  pack(found.codes, block.low, block.high);
+}
+
+void encode_block(const float* values, BlockQ6_K& block) {
+  const SuperBlock found = search_signed_scales(values, BlockQ6_K::group_size, 128, kSearchQ6);
+  block.scale = found.scale;
+  std::ranges::copy(found.group_scales, block.group_scales.begin());
+  pack(found.codes, block.low, block.high);
 }
 
 }  // namespace treadle

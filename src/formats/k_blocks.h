@@ -81,4 +81,10 @@ void decode_block(const BlockQ4_K& block, float* values);
 void decode_block(const BlockQ5_K& block, float* values);
 void decode_block(const BlockQ6_K& block, float* values);
 
+void encode_block(const float* values, BlockQ2_K& block);
+void encode_block(const float* values, BlockQ3_K& block);
+void encode_block(const float* values, BlockQ4_K& block);
+void encode_block(const float* values, BlockQ5_K& block);
+void encode_block(const float* values, BlockQ6_K& block);
+
 }  // namespace treadle

@@ -38,4 +38,8 @@ void decode_block(const BlockIQ4_NL& block, float* values);
 void decode_block(const BlockIQ4_XS& block, float* values);
 void decode_block(const BlockMXFP4& block, float* values);
 
+void encode_block(const float* values, BlockIQ4_NL& block);
+void encode_block(const float* values, BlockIQ4_XS& block);
+void encode_block(const float* values, BlockMXFP4& block);
+
 }  // namespace treadle
