@@ -1,0 +1,13 @@
+treadle_layer(models
+  SOURCES
+    checkpoint.cpp
+    config.cpp
+    family.cpp
+    gguf_config.cpp
+    gpt2.cpp
+    hugging_face_config.cpp
+    llama.cpp
+    qwen3.cpp
+    weight_list.cpp
+    weights.cpp
+  USES treadle_io treadle_nn)

@@ -1,0 +1,6 @@
+treadle_layer(nn
+  SOURCES
+    attention.cpp
+    batch.cpp
+    layers.cpp
+  USES treadle_ops)

@@ -1,0 +1,36 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+
+#include "nn/batch.h"
+#include "nn/layers.h"
+
+namespace treadle {
+
+/// How a step's queries and keys turn with their positions. One serves every layer.
+struct Rotation {
+  /// From rope_table(). No tensor turns nothing.
+  Tensor table;
+  RopePairing pairing = RopePairing::half;
+
+  Tensor operator()(const Tensor& heads) const { return table ? rope(heads, table, pairing) : heads; }
+};
+
+/// Causal self-attention. Query heads share key and value heads if there are fewer of those.
+struct Attention {
+  std::int64_t layer = 0;
+  std::int64_t head_dim = 0;
+  Linear query;
+  Linear key;
+  Linear value;
+  Linear output;
+  /// Over each head, before it turns.
+  std::optional<RmsNorm> query_norm;
+  std::optional<RmsNorm> key_norm;
+
+  /// For x [tokens, width], the result for the rows that the batch keeps past this layer.
+  Tensor operator()(const Tensor& x, Batch& batch, const Rotation& rotate = {}) const;
+};
+
+}  // namespace treadle
