@@ -4,7 +4,13 @@ find_package(Threads REQUIRED)
 
 treadle_layer(base
   SOURCES
+    file_descriptor.cpp
+    file_lock.cpp
+    files.cpp
     log.cpp
+    mapped_file.cpp
+    output_file.cpp
+    progress_bar.cpp
     sizes.cpp
   USES fmt::fmt
   PRIVATE spdlog::spdlog Threads::Threads)

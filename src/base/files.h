@@ -14,6 +14,10 @@ inline constexpr std::int64_t kDefaultFileLimit = std::int64_t{256} << 20;
 /// What messages call a path: itself, or "standard input".
 std::string display_name(const std::filesystem::path& path);
 
+/// Whether a name from a file or a server is a plain relative path, which cannot lead out of the folder it is joined
+/// to.
+bool stays_inside_folder(std::string_view name);
+
 /// The bytes of a file or pipe. Throws FileError, or LimitError if there are more than `limit`.
 std::string read_file(const std::filesystem::path& path, std::int64_t limit = kDefaultFileLimit);
 

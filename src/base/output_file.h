@@ -23,9 +23,6 @@ class OutputFile {
 
   const std::filesystem::path& path() const { return path_; }
 
-  /// Throws now if the disk has no room for this many more bytes.
-  void require_space(std::int64_t bytes) const;
-
   /// Appends, with no buffering.
   void write(std::span<const std::byte> bytes);
 

@@ -1,0 +1,41 @@
+#include "base/file_lock.h"
+
+#include <fcntl.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+
+#include <cerrno>
+
+#include "base/files.h"
+#include "base/log.h"
+
+namespace treadle {
+namespace {
+
+void lock(const FileDescriptor& file, const std::filesystem::path& path) {
+  if (::flock(file.get(), LOCK_EX | LOCK_NB) == 0) return;
+  if (errno != EWOULDBLOCK) fail_with_errno("lock", path);
+  log(LogLevel::info, "waiting for another process to release {}", display_name(path));
+  while (::flock(file.get(), LOCK_EX) != 0) {
+    if (errno != EINTR) fail_with_errno("lock", path);
+  }
+}
+
+bool is_still_at(const FileDescriptor& file, const std::filesystem::path& path) {
+  struct stat held{};
+  struct stat named{};
+  return ::fstat(file.get(), &held) == 0 && ::stat(path.c_str(), &named) == 0 && held.st_ino == named.st_ino;
+}
+
+}  // namespace
+
+FileLock::FileLock(const std::filesystem::path& path) {
+  // A holder may delete the file as it lets go, and a lock on a deleted file keeps nobody out.
+  while (!file_ || !is_still_at(file_, path)) {
+    file_ = FileDescriptor(::open(path.c_str(), O_CREAT | O_RDWR | O_CLOEXEC, 0664));
+    if (!file_) fail_with_errno("lock", path);
+    lock(file_, path);
+  }
+}
+
+}  // namespace treadle
