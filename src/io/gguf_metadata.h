@@ -75,10 +75,13 @@ class GgufMetadata {
 
   void erase(std::string_view key);
 
+  /// Throws a FormatError such as `model.gguf: llama.block_count must be {expected}, not "many"`.
+  [[noreturn]] void fail_expecting(std::string_view key, std::string_view expected) const;
+
  private:
   struct Entry {
     GgufValue value;
-    std::int64_t position;
+    std::int64_t position = 0;
   };
 
   std::string source_;

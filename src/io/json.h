@@ -11,6 +11,7 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 namespace treadle {
@@ -92,6 +93,7 @@ class JsonValue {
  private:
   struct Document;
 
+  std::string member_step(std::string_view key) const;
   JsonValue descend(const Json& value, std::string_view step) const;
 
   std::shared_ptr<const Document> document_;

@@ -60,6 +60,10 @@ class TensorFile {
   std::map<std::string, std::size_t, std::less<>> index_;
 };
 
+/// The elements of a shape that a file states, or nothing if a size is negative or no file could hold that many.
+/// The result can be multiplied by the bits of any element without overflow.
+std::optional<std::int64_t> plausible_count(const Shape& shape);
+
 /// A tensor's bytes in its mapped file. They may be unaligned.
 std::span<const std::byte> stored_data(const TensorInfo& info);
 
