@@ -1,8 +1,15 @@
 cmake_minimum_required(VERSION 3.25)
+
+# The hot loops are unrolled and vectorised by hand, so -O3 would add only build time.
+set(CMAKE_CXX_FLAGS_RELEASE "-O2 -DNDEBUG" CACHE STRING "Compiler flags of the Release build")
+set(CMAKE_BUILD_TYPE Release CACHE STRING "The kind of build")
+
 project(treadle VERSION 0.1.0 DESCRIPTION "A tensor runtime for transformers" LANGUAGES CXX)
 
 option(TREADLE_BUILD_TESTS "Build the tests" OFF)
 option(TREADLE_WERROR "Treat warnings in the source as errors" OFF)
+option(TREADLE_TENSOR_ONLY "Build only the tensor library and its harness, which need just fmt and spdlog" OFF)
+option(TREADLE_PRECOMPILE "Precompile the common standard headers" OFF)
 
 set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
@@ -10,14 +17,28 @@ set(CMAKE_CXX_EXTENSIONS OFF)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 
+include(cmake/precompile.cmake)
 include(cmake/targets.cmake)
 
 # The layers, lowest first. Each includes only those before it.
-set(layers base formats core ops compile backends conformance io hub text nn models engine cli)
+set(tensor_layers base formats core ops compile backends conformance)
+set(engine_layers io hub text nn models engine cli)
+
+set(layers ${tensor_layers})
+if(NOT TREADLE_TENSOR_ONLY)
+  list(APPEND layers ${engine_layers})
+endif()
 
 foreach(layer IN LISTS layers)
   if(EXISTS ${PROJECT_SOURCE_DIR}/src/${layer}/CMakeLists.txt)
     add_subdirectory(src/${layer})
+  endif()
+endforeach()
+
+# No time is spent in these layers at run time, and -O1 compiles them sooner.
+foreach(layer IN ITEMS compile conformance hub nn models cli)
+  if(TARGET treadle_${layer})
+    target_compile_options(treadle_${layer} PRIVATE $<$<CONFIG:Release>:-O1>)
   endif()
 endforeach()
 

@@ -1,4 +1,12 @@
-find_package(GTest REQUIRED)
+if(CMAKE_CROSSCOMPILING)
+  add_subdirectory(${TREADLE_GTEST_SOURCE} googletest EXCLUDE_FROM_ALL)
+else()
+  find_package(GTest REQUIRED)
+endif()
+
+# Optimising test bodies costs more time in the compiler than it saves in the run.
+set(test_options -O0 -ffp-contract=off)
+treadle_precompile(treadle_test_headers HEADERS <gtest/gtest.h> USES GTest::gtest OPTIONS ${test_options})
 
 # Defines the GoogleTest program <name>_test and registers it with CTest.
 function(treadle_test name)
@@ -7,13 +15,16 @@ function(treadle_test name)
   target_link_libraries(${name}_test PRIVATE ${arg_USES} GTest::gtest GTest::gtest_main)
   target_include_directories(${name}_test PRIVATE ${PROJECT_SOURCE_DIR}/tests)
   target_compile_definitions(${name}_test PRIVATE TREADLE_TESTS_DIR="${PROJECT_SOURCE_DIR}/tests")
-  # Optimising test bodies costs more time in the compiler than it saves in the run.
-  target_compile_options(${name}_test PRIVATE -O0 -ffp-contract=off)
+  target_compile_options(${name}_test PRIVATE ${test_options})
+  treadle_use_precompiled(${name}_test treadle_test_headers)
   add_test(NAME ${name} COMMAND ${name}_test)
 endfunction()
 
-file(GLOB suites CONFIGURE_DEPENDS */CMakeLists.txt)
+file(GLOB suites */CMakeLists.txt)
 foreach(suite IN LISTS suites)
   cmake_path(GET suite PARENT_PATH folder)
-  add_subdirectory(${folder})
+  cmake_path(GET folder FILENAME layer)
+  if(NOT TREADLE_TENSOR_ONLY OR layer IN_LIST tensor_layers)
+    add_subdirectory(${folder})
+  endif()
 endforeach()
