@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 # A public header belongs to the tensor library, and any layer may include it, unless it is listed here.
-PUBLIC_HEADER_LAYERS = {"treadle/files.h": "io"}
+PUBLIC_HEADER_LAYERS = {"treadle/files.h": "io", "treadle/treadle.h": "io"}
 ENGINE_LIBRARIES = re.compile(r"(CLI|boost|curl|nlohmann|openssl)/|(pcre2|utf8proc|histedit)\.h")
 INCLUDE = re.compile(r'\s*#\s*include\s*([<"])([^>"]+)')
 
