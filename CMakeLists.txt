@@ -35,12 +35,16 @@ foreach(layer IN LISTS layers)
   endif()
 endforeach()
 
-# No time is spent in these layers at run time, and -O1 compiles them sooner.
-foreach(layer IN ITEMS compile conformance hub nn models cli)
-  if(TARGET treadle_${layer})
-    target_compile_options(treadle_${layer} PRIVATE $<$<CONFIG:Release>:-O1>)
+# Little time is spent in these layers at run time, and -O1 compiles them sooner.
+foreach(target IN ITEMS treadle_compile treadle_conformance treadle_hub treadle_nn treadle_models treadle)
+  if(TARGET ${target})
+    target_compile_options(${target} PRIVATE $<$<CONFIG:Release>:-O1>)
   endif()
 endforeach()
+
+if(TARGET treadle)
+  treadle_use_precompiled(treadle treadle_headers)
+endif()
 
 if(TREADLE_BUILD_TESTS)
   enable_testing()

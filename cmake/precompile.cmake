@@ -3,6 +3,9 @@
 
 find_package(fmt REQUIRED)
 
+# A file with flags of its own reads the headers as text, which is no cause for a warning.
+set(CMAKE_CXX_COMPILE_OPTIONS_INVALID_PCH "")
+
 # Defines a target that precompiles the common headers, and HEADERS as well.
 function(treadle_precompile target)
   if(NOT TREADLE_PRECOMPILE)
@@ -18,12 +21,11 @@ function(treadle_precompile target)
     <unordered_map> <variant> <vector> <fmt/core.h> ${arg_HEADERS})
 endfunction()
 
-# Lets `target` use what `headers` precompiled. A file with other flags reads the headers as text instead.
+# Lets `target` use what `headers` precompiled.
 function(treadle_use_precompiled target headers)
   if(TREADLE_PRECOMPILE)
     target_link_libraries(${target} PRIVATE fmt::fmt)
     target_precompile_headers(${target} REUSE_FROM ${headers})
-    target_compile_options(${target} PRIVATE -Wno-error=invalid-pch)
   endif()
 endfunction()
 
