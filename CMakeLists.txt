@@ -46,6 +46,10 @@ if(TARGET treadle)
   treadle_use_precompiled(treadle treadle_headers)
 endif()
 
+if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_CROSSCOMPILING)
+  add_subdirectory(bench)
+endif()
+
 if(TREADLE_BUILD_TESTS)
   enable_testing()
   add_subdirectory(tests)

@@ -73,3 +73,13 @@ build() {
   say "building $* in $folder"
   cmake --build "$folder" --target "$@" </dev/null >&2 || die_of_setup "the build failed"
 }
+
+# build_release TARGET... Leaves the options of an earlier configuration as they are.
+build_release() (
+  # Both ends of a pipe may be scripts/treadle.
+  exec 9<"$root/CMakePresets.json"
+  if have flock; then flock 9; fi
+  require_build_packages
+  [[ -f $root/build/build.ninja ]] || configure release
+  build release "$@"
+)

@@ -1,0 +1,1 @@
+"""Measures treadle against llama.cpp and ik_llama.cpp."""
