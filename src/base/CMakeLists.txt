@@ -8,9 +8,12 @@ treadle_layer(base
     file_lock.cpp
     files.cpp
     log.cpp
+    machine.cpp
+    pages.cpp
     mapped_file.cpp
     output_file.cpp
     progress_bar.cpp
     sizes.cpp
+    thread_pool.cpp
   USES fmt::fmt
   PRIVATE spdlog::spdlog Threads::Threads)
