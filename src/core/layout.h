@@ -35,6 +35,9 @@ std::int64_t extent_bytes(const Layout& layout);
 std::int64_t row_count(const Layout& layout);
 std::int64_t row_width(const Layout& layout);
 
+/// The distance between the elements, or the blocks, of a row, in units of their size.
+std::int64_t column_stride(const Layout& layout);
+
 /// The byte offset of a row, counted in row-major order.
 std::int64_t row_offset(const Layout& layout, std::int64_t row);
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <span>
 #include <string>
 #include <vector>
 
@@ -15,6 +16,8 @@ struct NodeSpec {
   std::vector<Layout> inputs;
   std::vector<Layout> outputs;
   bool has_live_rows = false;
+
+  void append_key(std::string& key) const;
 };
 
 /// A use of an op. An operand that is written in place is both an input and an output.
@@ -27,6 +30,8 @@ struct Node {
   Device& device() const { return outputs.front().device(); }
   NodeSpec spec() const;
 };
+
+std::vector<Layout> layouts_of(std::span<const Tensor> tensors);
 
 /// Such as "linear(f32[4, 64], q8_0[128, 64] packed) -> f32[4, 128]".
 std::string to_string(const NodeSpec& spec);

@@ -1,0 +1,12 @@
+treadle_layer(core
+  SOURCES
+    apply.cpp
+    buffer.cpp
+    device.cpp
+    graph.cpp
+    host_view.cpp
+    layout.cpp
+    node.cpp
+    shape.cpp
+    tensor.cpp
+  USES treadle_base treadle_formats)
