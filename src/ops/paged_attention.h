@@ -2,6 +2,7 @@
 
 #include <cstdint>
 
+#include "core/op.h"
 #include "treadle/tensor.h"
 
 namespace treadle {
@@ -36,4 +37,34 @@ KvPages write_cache(const KvPages& pages, const Tensor& keys, const Tensor& valu
 /// positions 0 to its own of its sequence, and head h uses KV head h / (heads / kv_heads).
 Tensor paged_attention(const Tensor& queries, const KvPages& pages, const TokenPlaces& places, float scale);
 
+namespace ops {
+
+/// Both ops take the cache and the places first.
+struct PagedInputs {
+  static constexpr int kKeyPages = 0;
+  static constexpr int kValuePages = 1;
+  static constexpr int kPositions = 2;
+  static constexpr int kSequences = 3;
+  static constexpr int kPageTable = 4;
+};
+
+struct WriteCache {
+  static constexpr std::string_view kName = "write_cache";
+  static constexpr int kKeys = 5;
+  static constexpr int kValues = 6;
+
+  Signature infer(Layouts inputs) const;
+  void reference(HostViews inputs, HostViews outputs) const;
+};
+
+struct PagedAttention {
+  static constexpr std::string_view kName = "paged_attention";
+  static constexpr int kQueries = 5;
+  float scale;
+
+  Signature infer(Layouts inputs) const;
+  void reference(HostViews inputs, HostViews outputs) const;
+};
+
+}  // namespace ops
 }  // namespace treadle

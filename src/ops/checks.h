@@ -1,0 +1,45 @@
+#pragma once
+
+// What shape rules have in common. Each names the op and the operand when it throws.
+
+#include <cstdint>
+#include <string_view>
+
+#include "base/fail.h"
+#include "core/layout.h"
+
+namespace treadle::ops {
+
+inline void require_float(std::string_view op, std::string_view role, const Layout& operand) {
+  if (!is_float(operand.dtype)) fail<TypeError>("{}: {} is {}, not f32, f16 or bf16", op, role, name(operand.dtype));
+}
+
+inline void require_dtype(std::string_view op, std::string_view role, const Layout& operand, DType dtype) {
+  if (operand.dtype != dtype) fail<TypeError>("{}: {} is {}, not {}", op, role, name(operand.dtype), name(dtype));
+}
+
+inline void require_rank(std::string_view op, std::string_view role, const Layout& operand, int rank) {
+  if (operand.shape.rank() == rank) return;
+  fail<ShapeError>("{}: {} {} must have {} axes", op, role, to_string(operand.shape), rank);
+}
+
+inline void require_least_rank(std::string_view op, std::string_view role, const Layout& operand, int rank) {
+  if (operand.shape.rank() >= rank) return;
+  fail<ShapeError>("{}: {} {} must have at least {} {}", op, role, to_string(operand.shape), rank,
+                   rank == 1 ? "axis" : "axes");
+}
+
+inline void require_shape(std::string_view op, std::string_view role, const Layout& operand, const Shape& shape) {
+  if (operand.shape == shape) return;
+  fail<ShapeError>("{}: {} is {}, not {}", op, role, to_string(operand.shape), to_string(shape));
+}
+
+/// For launches too, in every back end.
+inline void require_index(std::string_view op, std::string_view role, std::int64_t index, std::int64_t size) {
+  if (index < 0 || index >= size) fail<IndexError>("{}: {} {} is outside [0, {})", op, role, index, size);
+}
+
+/// `shape` without its last `axes` axes.
+inline Shape outer_axes(const Shape& shape, int axes) { return Shape(std::span(shape.begin(), shape.end() - axes)); }
+
+}  // namespace treadle::ops

@@ -1,0 +1,50 @@
+#include "ops/linear.h"
+
+#include <numeric>
+
+#include "core/apply.h"
+#include "ops/checks.h"
+#include "treadle/ops.h"
+
+namespace treadle {
+namespace ops {
+
+Signature Linear::infer(Layouts inputs) const {
+  const Layout& x = inputs[0];
+  const Layout& weight = inputs[1];
+  require_float(kName, "the input", x);
+  require_least_rank(kName, "the input", x, 1);
+  require_rank(kName, "the weight", weight, 2);
+  if (weight.dtype == DType::i32 || weight.dtype == DType::i64) {
+    fail<TypeError>("linear: the weight is {}, not a float, i8 or a block format", name(weight.dtype));
+  }
+  if (x.shape[-1] != weight.shape[1]) {
+    fail<ShapeError>("linear: input {} and weight {} differ in their last axis", to_string(x.shape),
+                     to_string(weight.shape));
+  }
+  Shape shape = x.shape;
+  shape[-1] = weight.shape[0];
+  Signature signature{.results = {Result::fresh(x.dtype, shape)}, .packable = {1}};
+  if (shape.rank() > 1) signature.row_wise = {0};
+  return signature;
+}
+
+void Linear::reference(HostViews inputs, HostViews outputs) const {
+  const std::vector<double> x = inputs[0].read_all();
+  const HostView& weight = inputs[1];
+  const std::int64_t tokens = outputs[0].rows();
+  std::vector<std::vector<double>> y(tokens, std::vector<double>(weight.rows()));
+  for (std::int64_t out = 0; out < weight.rows(); ++out) {
+    const std::vector<double> w = weight.read(out);
+    for (std::int64_t token = 0; token < tokens; ++token) {
+      y[token][out] = std::inner_product(w.begin(), w.end(), x.begin() + token * weight.width(), 0.0);
+    }
+  }
+  for (std::int64_t token = 0; token < tokens; ++token) outputs[0].write(token, y[token]);
+}
+
+}  // namespace ops
+
+Tensor linear(const Tensor& x, const Tensor& weight) { return apply(ops::Linear{}, {x, weight}); }
+
+}  // namespace treadle

@@ -1,0 +1,18 @@
+#pragma once
+
+#include "core/op.h"
+
+namespace treadle::ops {
+
+/// (x)
+struct Norm {
+  static constexpr std::string_view kName = "norm";
+  /// Whether the mean is taken off first: a layer norm, and not an RMS norm.
+  bool centered;
+  float epsilon;
+
+  Signature infer(Layouts inputs) const;
+  void reference(HostViews inputs, HostViews outputs) const;
+};
+
+}  // namespace treadle::ops
