@@ -1,0 +1,11 @@
+treadle_layer(compile
+  SOURCES
+    fuse.cpp
+    fused_ops.cpp
+    memory_plan.cpp
+    plan.cpp
+    program.cpp
+    replay.cpp
+    rewriter.cpp
+    trace.cpp
+  USES treadle_ops)
