@@ -1,0 +1,5 @@
+treadle_layer(backends
+  SOURCES
+    reference/reference_device.cpp
+    registry.cpp
+  USES treadle_compile)
