@@ -12,6 +12,8 @@ namespace {
 
 using Codes = std::array<std::uint8_t, 32>;
 
+constexpr float kInfinity = std::numeric_limits<float>::infinity();
+
 template <class Code>
 void decode_centred(const std::array<Code, 32>& codes, int zero, std::uint16_t scale, float* values) {
   const float step = f16_to_f32(scale);
@@ -25,30 +27,25 @@ void decode_with_offset(const Block& block, const Codes& codes, float* values) {
   for (std::size_t i = 0; i < codes.size(); ++i) values[i] = (step * static_cast<float>(codes[i])) + offset;
 }
 
-// These formats are also written while a model loads, so they do not search: they put the extreme weights on the end
-// levels and refit once.
-constexpr float kEmphasis = 1;
-constexpr float kInfinity = std::numeric_limits<float>::infinity();
+// These formats are the ones to write while a model loads, so they do not search: the extreme weights go on the end
+// levels, and the others are rounded under the line as it is stored.
 
 /// For the levels [-zero, zero). Sets the block's scale and returns the codes.
 Codes encode_centred(const float* values, float zero, std::uint16_t& scale) {
-  const Group group({values, 32}, {-zero, zero - 1}, kEmphasis);
-  scale = f32_to_f16(group.in_range() ? group.refit_scale({group.peak() / -zero}).line.scale : kInfinity);
+  const Summary summary = summarize({values, 32});
+  scale = f32_to_f16(summary.in_range() ? summary.peak() / -zero : kInfinity);
   Codes codes{};
-  group.round({f16_to_f32(scale)}, codes.data());
+  round_to_codes({values, 32}, {-zero, zero - 1}, {f16_to_f32(scale)}, codes.data());
   return codes;
 }
 
 /// For the levels [0, highest]. Sets the block's scale and offset and returns the codes.
 Codes encode_with_offset(const float* values, float highest, std::uint16_t& scale, std::uint16_t& offset) {
-  const Group group({values, 32}, {0, highest}, kEmphasis);
-  const Summary& summary = group.summary();
-  const Line start{(summary.high - summary.low) / highest, summary.low};
-  const Line line = group.in_range() ? group.refit_line(start, kInfinity).line : Line{kInfinity};
-  scale = f32_to_f16(line.scale);
-  offset = f32_to_f16(line.offset);
+  const Summary summary = summarize({values, 32});
+  scale = f32_to_f16(summary.in_range() ? (summary.high - summary.low) / highest : kInfinity);
+  offset = f32_to_f16(summary.low);
   Codes codes{};
-  group.round({f16_to_f32(scale), f16_to_f32(offset)}, codes.data());
+  round_to_codes({values, 32}, {0, highest}, {f16_to_f32(scale), f16_to_f32(offset)}, codes.data());
   return codes;
 }
 
@@ -90,8 +87,8 @@ void encode_block(const float* values, BlockQ5_1& block) {
 }
 
 void encode_block(const float* values, BlockQ8_0& block) {
-  const auto [low, high, mean_square] = summarize({values, BlockQ8_0::size});
-  const float scale = std::isfinite(mean_square) ? std::max(std::abs(low), std::abs(high)) / 127 : kInfinity;
+  const Summary summary = summarize({values, BlockQ8_0::size});
+  const float scale = summary.in_range() ? std::abs(summary.peak()) / 127 : kInfinity;
   const std::uint16_t stored = f32_to_f16(scale);
   std::array<std::int8_t, BlockQ8_0::size> codes{};
   if (stored != 0 && stored != f32_to_f16(kInfinity)) {

@@ -13,58 +13,6 @@ using lanes::Floats;
 /// Treats what is too small for any f16 scale as zero.
 float inverse_or_zero(float value) { return std::abs(value) > 1e-30F ? 1 / value : 0; }
 
-/// Rounds to consecutive integers. NaN goes to the lowest.
-class IntegerRounder {
- public:
-  explicit IntegerRounder(const Levels& levels)
-      : lowest_(lanes::splat(levels.lowest)), highest_(lanes::splat(levels.highest)) {}
-
-  Floats level(Floats x) const { return lanes::round(lanes::min(lanes::max(x, lowest_), highest_)); }
-  Floats code(Floats x) const { return level(x) - lowest_; }
-
- private:
-  Floats lowest_;
-  Floats highest_;
-};
-
-/// Rounds to a table by climbing one step for each midpoint below the value: baseline vectors cannot look up.
-class TableRounder {
- public:
-  explicit TableRounder(const Levels& levels) : lowest_(lanes::splat(levels.lowest)) {
-    for (std::size_t i = 0; i < kSteps; ++i) {
-      midpoints_[i] = lanes::splat(0.5F * static_cast<float>(levels.table[i] + levels.table[i + 1]));
-      steps_[i] = lanes::splat(static_cast<float>(levels.table[i + 1] - levels.table[i]));
-    }
-  }
-
-  Floats level(Floats x) const {
-    Floats level = lowest_;
-    for (std::size_t i = 0; i < kSteps; ++i) level += x > midpoints_[i] ? steps_[i] : Floats{};
-    return level;
-  }
-
-  Floats code(Floats x) const {
-    Floats code{};
-    for (const Floats midpoint : midpoints_) code += x > midpoint ? lanes::splat(1) : Floats{};
-    return code;
-  }
-
- private:
-  static constexpr std::size_t kSteps = 15;
-  Floats lowest_;
-  std::array<Floats, kSteps> midpoints_;
-  std::array<Floats, kSteps> steps_;
-};
-
-template <class Action>
-void with_rounder(const Levels& levels, Action action) {
-  if (levels.table == nullptr) {
-    action(IntegerRounder(levels));
-  } else {
-    action(TableRounder(levels));
-  }
-}
-
 }  // namespace
 
 Summary summarize(std::span<const float> values) {
@@ -81,6 +29,17 @@ Summary summarize(std::span<const float> values) {
           lanes::sum(squares) / static_cast<float>(values.size())};
 }
 
+void round_to_codes(std::span<const float> values, const Levels& levels, Line line, std::uint8_t* codes) {
+  const float inverse = inverse_or_zero(line.scale);
+  std::array<std::int32_t, kMaxGroupSize> wide;
+  levels.with_rounder([&](const auto& rounder) {
+    for (std::size_t i = 0; i < values.size(); i += lanes::kCount) {
+      lanes::store(rounder.code((lanes::load(&values[i]) - line.offset) * inverse), &wide[i]);
+    }
+  });
+  std::copy_n(wide.data(), values.size(), codes);
+}
+
 Group::Group(std::span<const float> values, const Levels& levels, float emphasis)
     : values_(values), levels_(levels), summary_(summarize(values)) {
   const float factor = emphasis * inverse_or_zero(summary_.mean_square);
@@ -93,7 +52,7 @@ Group::Group(std::span<const float> values, const Levels& levels, float emphasis
 template <class Visit>
 void Group::for_each_rounded(Line line, Visit visit) const {
   const float inverse = inverse_or_zero(line.scale);
-  with_rounder(levels_, [&](const auto& rounder) {
+  levels_.with_rounder([&](const auto& rounder) {
     for (std::size_t i = 0; i < values_.size(); i += lanes::kCount) {
       const Floats x = lanes::load(&values_[i]) - line.offset;
       const Floats level = rounder.level(x * inverse);
@@ -141,20 +100,6 @@ Fit Group::refit_line(Line line, float max_offset) const {
   const float pull = wqr - (shift * wq);
   const float step = pull * inverse_or_zero(wqq);
   return {{line.scale + step, line.offset + shift}, wrr - (shift * ((2 * wr) - (shift * w))) - (step * pull)};
-}
-
-void Group::round(Line line, std::uint8_t* codes) const {
-  const float inverse = inverse_or_zero(line.scale);
-  with_rounder(levels_, [&](const auto& rounder) {
-    // Sixteen at a time fill a vector of bytes.
-    std::array<float, 16> wide{};
-    for (std::size_t start = 0; start < values_.size(); start += wide.size()) {
-      for (std::size_t i = 0; i < wide.size(); i += lanes::kCount) {
-        lanes::store(rounder.code((lanes::load(&values_[start + i]) - line.offset) * inverse), &wide[i]);
-      }
-      for (std::size_t i = 0; i < wide.size(); ++i) codes[start + i] = static_cast<std::uint8_t>(wide[i]);
-    }
-  });
 }
 
 }  // namespace treadle

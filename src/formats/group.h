@@ -1,18 +1,19 @@
 #pragma once
 
+#include <algorithm>
 #include <array>
+#include <cmath>
 #include <cstddef>
 #include <cstdint>
 #include <span>
 
+#include "formats/levels.h"
+
+// What the encoders measure about a group: the 16 or 32 weights that share one scale.
+
 namespace treadle {
 
-/// What the codes of a format stand for, before scaling. Code 0 is the lowest level, and codes ascend.
-struct Levels {
-  float lowest;
-  float highest;
-  const std::int8_t* table = nullptr;  ///< 16 levels. Without it, every integer between the two ends is one.
-};
+inline constexpr std::size_t kMaxGroupSize = 32;
 
 /// Maps a level to a weight: scale * level + offset.
 struct Line {
@@ -28,13 +29,21 @@ struct Fit {
 struct Summary {
   float low;
   float high;
-  float mean_square;  ///< Not finite if any of the values is not.
+  float mean_square;  ///< Not finite if any of the weights is not.
+
+  /// The weight of the largest magnitude. Its sign is as good as random, so a branch on it would be slow.
+  float peak() const { return std::copysign(std::max(high, -low), high + low); }
+
+  /// False if a weight is NaN, infinite, or far past what any f16 scale reaches. Errors mean nothing then.
+  bool in_range() const { return mean_square < 1e24F; }
 };
 
-/// The count of `values` is a multiple of 4.
 Summary summarize(std::span<const float> values);
 
-/// The 16 or 32 weights that share a line, and how well a line serves them.
+/// Writes the code of each weight's nearest point on the line. The codes are valid whatever the line and the weights.
+void round_to_codes(std::span<const float> values, const Levels& levels, Line line, std::uint8_t* codes);
+
+/// A group, and how well a line serves it.
 ///
 /// A line's error is the sum of importance * (weight - its nearest point on the line)^2, where importance is
 /// 1 + emphasis * weight^2 / mean square. Plain least squares would clip the large weights, which matter most to a
@@ -44,14 +53,7 @@ class Group {
   /// `values` must outlive the group.
   Group(std::span<const float> values, const Levels& levels, float emphasis);
 
-  const Levels& levels() const { return levels_; }
   const Summary& summary() const { return summary_; }
-
-  /// The weight of the largest magnitude, with its sign.
-  float peak() const { return summary_.high > -summary_.low ? summary_.high : summary_.low; }
-
-  /// False if a weight is NaN, infinite, or far past what any f16 scale reaches. Errors mean nothing then.
-  bool in_range() const { return summary_.mean_square < 1e24F; }
 
   float error(Line line) const;
 
@@ -62,12 +64,9 @@ class Group {
   /// The same, but finds the best offset too, up to `max_offset`.
   Fit refit_line(Line line, float max_offset) const;
 
-  /// Writes the code of each weight's nearest point. The codes are valid whatever the line and the weights.
-  void round(Line line, std::uint8_t* codes) const;
+  void round(Line line, std::uint8_t* codes) const { round_to_codes(values_, levels_, line, codes); }
 
  private:
-  static constexpr std::size_t kMaxSize = 32;
-
   /// Calls `visit(importance, level, residual)` on each vector of weights, rounded under `line`.
   template <class Visit>
   void for_each_rounded(Line line, Visit visit) const;
@@ -75,7 +74,7 @@ class Group {
   std::span<const float> values_;
   Levels levels_;
   Summary summary_;
-  std::array<float, kMaxSize> importance_;
+  std::array<float, kMaxGroupSize> importance_;
 };
 
 }  // namespace treadle

@@ -11,11 +11,11 @@ namespace {
 using Codes = std::array<std::uint8_t, 256>;
 
 // Tuned on GPT-2 and SmolLM2; tests/live/test_formats.py measures them.
-constexpr Search kSearchQ2{.levels = {0, 3}, .emphasis = 0.5F, .starts = 3, .inner = -0.3F, .outer = 0.5F};
-constexpr Search kSearchQ3{.levels = {-4, 3}, .emphasis = 2, .starts = 6, .inner = -1.2F, .outer = 0.5F};
-constexpr Search kSearchQ4{.levels = {0, 15}, .emphasis = 0.5F, .starts = 4, .inner = -0.6F, .outer = 0.5F};
-constexpr Search kSearchQ5{.levels = {0, 31}, .emphasis = 0.5F, .starts = 4, .inner = -0.6F, .outer = 0.5F};
-constexpr Search kSearchQ6{.levels = {-32, 31}, .emphasis = 2, .starts = 16, .inner = -7, .outer = 0.3F};
+constexpr Search kSearchQ2{.levels = {0, 3}, .emphasis = 4, .starts = 4, .inner = -0.4F, .outer = 0.6F};
+constexpr Search kSearchQ3{.levels = {-4, 3}, .emphasis = 1.5F, .starts = 4, .inner = -1, .outer = 0.4F};
+constexpr Search kSearchQ4{.levels = {0, 15}, .emphasis = 0.35F, .starts = 5, .inner = -0.9F, .outer = 0.6F};
+constexpr Search kSearchQ5{.levels = {0, 31}, .emphasis = 0.4F, .starts = 5, .inner = -1, .outer = 0.5F};
+constexpr Search kSearchQ6{.levels = {-32, 31}, .emphasis = 1.5F, .starts = 12, .inner = -6, .outer = 0.2F};
 
 /// Weight i of group g is (scale * (group_scales[g] - scale_zero)) * (codes[i] - code_zero).
 template <class GroupScale>

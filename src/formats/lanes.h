@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <cstring>
 
 // Four floats in the compiler's own vector type, which is SSE2 or NEON at baseline. The encoders sum through it because
@@ -10,6 +11,7 @@ namespace treadle::lanes {
 
 inline constexpr std::size_t kCount = 4;
 using Floats = float __attribute__((vector_size(kCount * sizeof(float))));
+using Integers = std::int32_t __attribute__((vector_size(sizeof(Floats))));
 
 inline Floats load(const float* values) {
   Floats loaded;
@@ -18,11 +20,16 @@ inline Floats load(const float* values) {
 }
 
 inline void store(Floats x, float* values) { std::memcpy(values, &x, sizeof x); }
+inline void store(Integers x, std::int32_t* values) { std::memcpy(values, &x, sizeof x); }
+inline Integers truncate(Floats x) { return __builtin_convertvector(x, Integers); }
 inline Floats splat(float value) { return Floats{value, value, value, value}; }
 
 /// Both give `b` where either is NaN.
 inline Floats min(Floats a, Floats b) { return a < b ? a : b; }
 inline Floats max(Floats a, Floats b) { return a > b ? a : b; }
+
+/// NaN goes to `low`.
+inline Floats clamp(Floats x, Floats low, Floats high) { return min(max(x, low), high); }
 
 /// To the nearest integer, for magnitudes below 2^22: the sum has no bits left for a fraction.
 inline Floats round(Floats x) { return (x + 0x1.8p23F) - 0x1.8p23F; }

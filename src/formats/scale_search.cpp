@@ -18,8 +18,10 @@ float distance_of_start(const Search& search, int start) {
          ((search.outer - search.inner) * static_cast<float>(start) / static_cast<float>(search.starts - 1));
 }
 
+/// The winner is unpredictable, and a branch on it would keep the processor from working on the next candidates.
 void keep_better(Fit& best, const Fit& other) {
-  if (other.error < best.error) best = other;
+  const std::array lines{best.line, other.line};
+  best = {lines[other.error < best.error ? 1 : 0], std::min(best.error, other.error)};
 }
 
 /// Rounds away from zero, so that the largest multiple still reaches the largest group, however coarse f16 is there.
@@ -89,20 +91,21 @@ SuperBlock search_super_block(const float* values, std::size_t group_size, Inter
 }  // namespace
 
 Line search_scale(const Group& group, const Search& search) {
-  if (!group.in_range()) return {kNan};
+  if (!group.summary().in_range()) return {kNan};
   const Levels& levels = search.levels;
+  const float peak = group.summary().peak();
   Fit best = kNoFit;
   for (int start = 0; start < search.starts; ++start) {
     const float distance = distance_of_start(search, start);
-    keep_better(best, group.refit_scale({group.peak() / (levels.lowest - distance)}));
+    keep_better(best, group.refit_scale({peak / (levels.lowest - distance)}));
     // Integers reach further below zero and are otherwise symmetric, so only a table gains from its other end.
-    if (levels.table != nullptr) keep_better(best, group.refit_scale({group.peak() / (levels.highest + distance)}));
+    if (levels.table != nullptr) keep_better(best, group.refit_scale({peak / (levels.highest + distance)}));
   }
   return group.refit_scale(best.line).line;
 }
 
 Line search_line(const Group& group, const Search& search, float max_offset) {
-  if (!group.in_range()) return {kNan};
+  if (!group.summary().in_range()) return {kNan};
   const float low = std::min(group.summary().low, max_offset);
   const float range = group.summary().high - low;
   Fit best = kNoFit;

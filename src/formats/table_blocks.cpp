@@ -14,12 +14,13 @@ namespace {
 
 using Codes = std::array<std::uint8_t, 32>;
 
-constexpr Search kSearchIq4{.levels = {-127, 113, kIq4Values}, .emphasis = 2, .starts = 10, .inner = -35, .outer = 12};
+const Search& iq4_search() {
+  static const LevelTable table(kIq4Values);
+  static const Search search{.levels = {-127, 113, &table}, .emphasis = 1.5F, .starts = 8, .inner = -28, .outer = 10};
+  return search;
+}
 
-// The search wants ascending levels, while an MXFP4 code is a sign and a magnitude.
-constexpr std::array<std::uint8_t, 16> kMxfp4CodesAscending{15, 14, 13, 12, 11, 10, 9, 0, 0, 1, 2, 3, 4, 5, 6, 7};
 constexpr std::uint8_t kMxfp4LargestCode = 7;
-constexpr float kMxfp4Emphasis = 0.5F;
 
 void look_up(const std::uint8_t* codes, const std::int8_t* table, float scale, float* values) {
   for (std::size_t i = 0; i < 32; ++i) values[i] = scale * static_cast<float>(table[codes[i]]);
@@ -51,15 +52,16 @@ void decode_block(const BlockMXFP4& block, float* values) {
 }
 
 void encode_block(const float* values, BlockIQ4_NL& block) {
-  const Group group({values, BlockIQ4_NL::size}, kSearchIq4.levels, kSearchIq4.emphasis);
-  block.scale = f32_to_f16(search_scale(group, kSearchIq4).scale);
+  const Search& search = iq4_search();
+  const Group group({values, BlockIQ4_NL::size}, search.levels, search.emphasis);
+  block.scale = f32_to_f16(search_scale(group, search).scale);
   Codes codes{};
   group.round({f16_to_f32(block.scale)}, codes.data());
   pack(codes, block.codes);
 }
 
 void encode_block(const float* values, BlockIQ4_XS& block) {
-  const SuperBlock found = search_signed_scales(values, BlockIQ4_XS::group_size, 32, kSearchIq4);
+  const SuperBlock found = search_signed_scales(values, BlockIQ4_XS::group_size, 32, iq4_search());
   block.scale = found.scale;
   pack(found.biased_scales<8>(32), block.group_scales_low, block.group_scales_high);
   pack(found.codes, block.codes);
@@ -84,14 +86,12 @@ void encode_block(const float* values, BlockMXFP4& block) {
   std::array<float, BlockMXFP4::size> scaled{};
   std::ranges::transform(weights, scaled.begin(),
                          [unit = mxfp4_scale(exponent)](float weight) { return weight / unit; });
-  std::array<std::int8_t, 16> ascending{};
-  std::ranges::transform(kMxfp4CodesAscending, ascending.begin(), [](std::uint8_t code) { return kMxfp4Values[code]; });
-  const Group group(scaled, {-12, 12, ascending.data()}, kMxfp4Emphasis);
+  static const LevelTable table(kMxfp4Values);
+  const Group group(scaled, {-12, 12, &table}, 0);
   const bool coarser = group.error({2}) < group.error({1});
 
   block.exponent = static_cast<std::uint8_t>(coarser ? exponent + 1 : exponent);
   group.round({coarser ? 2.0F : 1.0F}, codes.data());
-  for (std::uint8_t& code : codes) code = kMxfp4CodesAscending[code];
   pack(codes, block.codes);
 }
 
