@@ -42,7 +42,9 @@ Codes encode_centred(const float* values, float zero, std::uint16_t& scale) {
 /// For the levels [0, highest]. Sets the block's scale and offset and returns the codes.
 Codes encode_with_offset(const float* values, float highest, std::uint16_t& scale, std::uint16_t& offset) {
   const Summary summary = summarize({values, 32});
-  scale = f32_to_f16(summary.in_range() ? (summary.high - summary.low) / highest : kInfinity);
+  // A scale that underflowed to zero would turn every weight into the lowest one.
+  const float step = std::max((summary.high - summary.low) / highest, f16_to_f32(1));
+  scale = f32_to_f16(summary.in_range() ? step : kInfinity);
   offset = f32_to_f16(summary.low);
   Codes codes{};
   round_to_codes({values, 32}, {0, highest}, {f16_to_f32(scale), f16_to_f32(offset)}, codes.data());
