@@ -1,11 +1,10 @@
 """The published shapes that are timed, and the files that hold them."""
 
-import subprocess
 import sys
 from dataclasses import dataclass
 from pathlib import Path
 
-from .process import BenchError, say
+from .process import BenchError, run, say
 
 
 @dataclass(frozen=True)
@@ -83,7 +82,8 @@ class Model:
             raise BenchError(f"{path} is missing: name llama-quantize with --quantize to have it made")
         say(f"making {path}")
         folder.mkdir(parents=True, exist_ok=True)
-        if subprocess.run(command, stdout=sys.stderr).returncode != 0:
+        try:
+            run(*command)
+            return partial.rename(path)
+        finally:
             partial.unlink(missing_ok=True)
-            raise BenchError(f"could not make {path}")
-        return partial.rename(path)

@@ -1,0 +1,179 @@
+# shellcheck shell=bash disable=SC2154
+# The checks of scripts/check-all, which sets $sample. Each runs from the root, in a shell of its own.
+
+cache=${TREADLE_CHECK_CACHE:-${XDG_CACHE_HOME:-$HOME/.cache}/treadle-checks}
+skipped_status=77
+
+skip() {
+  say "skipped: $*"
+  exit $skipped_status
+}
+
+cpu_has() { grep -qw "$1" /proc/cpuinfo; }
+
+on_x86() { [[ $(uname -m) == x86_64 ]] || skip "this check needs an x86-64 machine"; }
+
+use_ccache() {
+  require_packages ccache git
+  export CMAKE_CXX_COMPILER_LAUNCHER=ccache CCACHE_DIR=$cache/ccache CCACHE_BASEDIR=$root CCACHE_NOHASHDIR=1
+  # What ccache asks for in order to work with precompiled headers.
+  export CCACHE_SLOPPINESS=pch_defines,time_macros,include_file_mtime,include_file_ctime
+}
+
+# Puts the packages of scripts/checks/$1-requirements.txt first on the path.
+use_python_packages() {
+  local requirements=scripts/checks/$1-requirements.txt folder
+  folder=$cache/$1-$(sha256sum "$requirements" | cut -c1-12)
+  if [[ ! -f $folder/complete ]]; then
+    require_packages python3-venv
+    say "installing the Python packages of $requirements in $folder"
+    python3 -m venv --clear "$folder"
+    "$folder/bin/pip" install --quiet --disable-pip-version-check --requirement "$requirements"
+    touch "$folder/complete"
+  fi
+  PATH=$folder/bin:$PATH
+}
+
+# conda_environment FOLDER PACKAGE...
+conda_environment() {
+  [[ ! -f $1/complete ]] || return 0
+  have micromamba || die "install micromamba, or set TREADLE_ORACLE_PYTHON and TREADLE_LLAMA_CPP"
+  say "installing ${*:2} in $1"
+  micromamba create --yes --quiet --channel conda-forge --prefix "$@"
+  touch "$1/complete"
+}
+
+project_files() { git ls-files --cached --others --exclude-standard -- "$@"; }
+
+# The files that end in .$1, and the programs whose first line names $2.
+files_in_language() {
+  project_files "*.$1"
+  project_files scripts bench .ci tests/oracles ':!*.*' | xargs awk "FNR == 1 && /^#!.*$2/ { print FILENAME }"
+}
+
+# build_for_tests PRESET TARGET...
+build_for_tests() {
+  require_test_packages
+  configure "$1" -DTREADLE_BUILD_TESTS=ON
+  build "$@"
+}
+
+# harness PRESET ISA STEP [EMULATOR...] Runs every case, or every STEPth of each op in a sample.
+harness() {
+  local step=1
+  if $sample; then step=$3; fi
+  say "the harness of the $1 build on $2, 1 case in $step${4:+, under ${*:4}}"
+  "${@:4}" "$(build_folder "$1")/bin/run_harness" "$2" 2 "$step"
+}
+
+check_format() {
+  use_python_packages lint
+  project_files '*.h' '*.cpp' '*.inc' | xargs clang-format --dry-run --Werror
+}
+
+check_python() {
+  use_python_packages lint
+  files_in_language py python | xargs ruff format --check
+  files_in_language py python | xargs ruff check
+  files_in_language py python | grep -E '^(scripts|bench|tests/oracles)/' | xargs mypy --scripts-are-modules
+}
+
+check_shell() {
+  require_packages shellcheck
+  { files_in_language sh bash && echo .ci/run; } | xargs shellcheck --external-sources
+}
+
+check_layers() {
+  require_packages python3
+  python3 scripts/checks/layering.py .
+}
+
+check_tidy() {
+  use_python_packages lint
+  require_test_packages
+  configure lint
+  python3 scripts/checks/tidy.py build-lint --cache "$cache/tidy"
+  if ! $sample && [[ $(uname -m) == x86_64 ]]; then
+    require_packages g++-aarch64-linux-gnu
+    configure aarch64 -B build-lint/aarch64 -DTREADLE_PRECOMPILE=OFF
+    python3 scripts/checks/tidy.py build-lint/aarch64 --cache "$cache/tidy" --only kernels_neon
+  fi
+}
+
+check_tests() { scripts/test; }
+
+check_symbols() {
+  build_for_tests release run_harness
+  python3 scripts/checks/kernel_symbols.py build
+}
+
+check_harness() {
+  build_for_tests release run_harness
+  harness release generic 1
+  harness release generic16 1
+  if cpu_has avx2; then harness release avx2 1; fi
+  if cpu_has avx512_vnni; then harness release avx512 1; fi
+  if cpu_has asimddp; then harness release neon 1; fi
+}
+
+check_old_cpu() {
+  on_x86
+  require_packages qemu-user
+  build_for_tests release treadle run_harness
+  qemu-x86_64 -cpu Nehalem build/bin/treadle devices
+  harness release best 10 qemu-x86_64 -cpu Nehalem
+}
+
+check_simde() {
+  on_x86
+  if $sample && cpu_has avx512_vnni; then skip "this CPU runs the AVX-512 kernels itself"; fi
+  require_packages libsimde-dev
+  build_for_tests simde run_harness
+  harness simde avx512 1
+}
+
+check_neon() {
+  on_x86
+  require_packages g++-aarch64-linux-gnu qemu-user
+  build_for_tests aarch64 run_harness
+  python3 scripts/checks/kernel_symbols.py build-aarch64
+  export QEMU_LD_PREFIX=/usr/aarch64-linux-gnu
+  harness aarch64 neon 3 qemu-aarch64 -cpu neoverse-n1
+  # This CPU has no dot product, so the best for it is generic.
+  harness aarch64 best 20 qemu-aarch64 -cpu cortex-a72
+}
+
+check_asan() {
+  if $sample; then scripts/test --preset asan --tensor-only; else scripts/test --preset asan; fi
+}
+
+check_tsan() {
+  # ThreadSanitizer cannot start where the kernel randomises addresses widely.
+  setarch --addr-no-randomize scripts/test --preset tsan
+}
+
+check_clang() {
+  require_packages clang
+  scripts/test --preset clang
+}
+
+check_live() {
+  build_for_tests release all
+  export TREADLE_BINARY=$root/build/bin/treadle
+  if $sample; then
+    use_python_packages oracle
+    python3 -m pytest -q tests/live
+    return
+  fi
+  if [[ -z ${TREADLE_ORACLE_PYTHON:-} ]]; then
+    conda_environment "$cache/pytorch" python=3.12 pytorch-cpu pip
+    TREADLE_ORACLE_PYTHON=$cache/pytorch/bin/python
+    "$TREADLE_ORACLE_PYTHON" -m pip install --quiet --requirement scripts/checks/oracle-requirements.txt \
+      transformers==5.27.1
+  fi
+  if [[ -z ${TREADLE_LLAMA_CPP:-} ]]; then
+    conda_environment "$cache/llama.cpp" 'llama.cpp=*=cpu*'
+    export TREADLE_LLAMA_CPP=$cache/llama.cpp
+  fi
+  "$TREADLE_ORACLE_PYTHON" -m pytest -q tests/live
+}
