@@ -8,6 +8,7 @@ treadle_layer(io
     gguf_metadata.cpp
     gguf_writer.cpp
     json.cpp
+    mapped_tensor.cpp
     safetensors.cpp
     tensor_file.cpp
-  USES treadle_formats $<TARGET_NAME_IF_EXISTS:treadle_backends> nlohmann_json::nlohmann_json)
+  USES treadle_backends nlohmann_json::nlohmann_json)
