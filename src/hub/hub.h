@@ -17,7 +17,8 @@ enum class ModelFiles : std::uint8_t {
 /// Turns a MODEL argument into a local file or folder that exists, downloading what the cache lacks.
 ///
 /// `model` is a path, which always wins; `owner/name`, which gives a folder; or `owner/name:FILE.gguf`, which gives
-/// that file, with the other parts of a split one beside it. Throws FileError, FormatError, NetworkError or ValueError.
+/// that file, with the other parts of a split one beside it. `hf://` in front rules out a path.
+/// Throws FileError, FormatError, NetworkError or ValueError.
 std::filesystem::path resolve_model(std::string_view model, ModelFiles needed, const ProgressCallback& progress = {});
 
 }  // namespace treadle

@@ -1,0 +1,151 @@
+#include "hub/cache.h"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cstdio>
+#include <system_error>
+#include <utility>
+
+#include "base/fail.h"
+#include "base/files.h"
+#include "base/mapped_file.h"
+#include "base/output_file.h"
+
+namespace treadle::hub {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr std::size_t kLongestName = 128;
+constexpr std::int64_t kHashedAtOnce = 1 << 24;
+
+bool is_file(const fs::path& path) {
+  std::error_code error;
+  return fs::is_regular_file(path, error);
+}
+
+void make_folder_for(const fs::path& file) {
+  std::error_code error;
+  fs::create_directories(file.parent_path(), error);
+  if (error) {
+    fail<FileError>("cannot make the folder {}: {}. Set HF_HOME to a place for downloads.",
+                    display_name(file.parent_path()), error.message());
+  }
+}
+
+std::string folder_name(std::string_view repository) {
+  const std::size_t slash = repository.find('/');
+  return fmt::format("models--{}--{}", repository.substr(0, slash), repository.substr(slash + 1));
+}
+
+}  // namespace
+
+bool is_plain_name(std::string_view text) {
+  constexpr std::string_view kAllowed = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-.";
+  return !text.empty() && text.size() <= kLongestName && text[0] != '.' && text[0] != '-' &&
+         text.find_first_not_of(kAllowed) == std::string_view::npos;
+}
+
+RepositoryCache::RepositoryCache(const fs::path& root, std::string_view repository)
+    : folder_(root / folder_name(repository)), locks_(root / ".locks" / folder_name(repository)) {}
+
+std::optional<std::string> RepositoryCache::latest_commit() const {
+  const fs::path reference = folder_ / "refs" / "main";
+  if (!is_file(reference)) return std::nullopt;
+  std::string commit = read_file(reference);
+  commit.erase(commit.find_last_not_of(" \r\n") + 1);
+  return is_plain_name(commit) ? std::optional(commit) : std::nullopt;
+}
+
+void RepositoryCache::set_latest_commit(const std::string& commit) const {
+  if (latest_commit() == commit) return;
+  const fs::path reference = folder_ / "refs" / "main";
+  make_folder_for(reference);
+  write_file(reference, commit);
+}
+
+bool RepositoryCache::has(const std::string& commit, const std::string& name) const {
+  return is_file(snapshot(commit) / name);
+}
+
+bool RepositoryCache::is_known_absent(const std::string& commit, const std::string& name) const {
+  return is_file(folder_ / ".no_exist" / commit / name);
+}
+
+void RepositoryCache::note_absent(const std::string& commit, const std::string& name) const {
+  const fs::path note = folder_ / ".no_exist" / commit / name;
+  std::error_code error;
+  fs::create_directories(note.parent_path(), error);
+  const FileDescriptor created(::open(note.c_str(), O_CREAT | O_WRONLY | O_CLOEXEC, 0666));
+}
+
+FileLock RepositoryCache::lock(const FileVersion& file) const {
+  const fs::path path = locks_ / (file.etag + ".lock");
+  make_folder_for(path);
+  return FileLock(path);
+}
+
+bool RepositoryCache::has_blob(const FileVersion& file) const {
+  std::error_code error;
+  return std::cmp_equal(fs::file_size(blob(file), error), file.bytes);
+}
+
+void RepositoryCache::link(const FileVersion& file) const {
+  if (has(file.commit, file.name)) return;
+  const fs::path link = snapshot(file.commit) / file.name;
+  make_folder_for(link);
+  ::unlink(link.c_str());  // a link whose blob has gone
+  if (::symlink(blob(file).lexically_relative(link.parent_path()).c_str(), link.c_str()) == 0) return;
+  // On a file system with no links, the snapshot holds the content itself.
+  if (std::rename(blob(file).c_str(), link.c_str()) != 0) fail_with_errno("write", link);
+}
+
+PartialBlob::PartialBlob(fs::path blob, FileVersion file)
+    : blob_(std::move(blob)),
+      path_(blob_.native() + ".incomplete"),
+      file_(std::move(file)),
+      checksum_(file_.etag, file_.bytes) {
+  make_folder_for(path_);
+  descriptor_ = FileDescriptor(::open(path_.c_str(), O_CREAT | O_WRONLY | O_APPEND | O_CLOEXEC, 0666));
+  if (!descriptor_) fail_with_errno("write", path_);
+
+  const MappedFile earlier(path_);
+  if (earlier.size() > file_.bytes) {
+    restart();
+  } else {
+    while (size_ < earlier.size()) {
+      const std::int64_t count = std::min(kHashedAtOnce, earlier.size() - size_);
+      checksum_.add(earlier.bytes().subspan(static_cast<std::size_t>(size_), static_cast<std::size_t>(count)));
+      earlier.evict(size_, count);
+      size_ += count;
+    }
+  }
+  require_disk_space(blob_, file_.bytes - size_);
+}
+
+void PartialBlob::append(std::string_view piece) {
+  const std::span bytes = std::as_bytes(std::span(piece));
+  descriptor_.write(bytes, path_);
+  checksum_.add(bytes);
+  size_ += std::ssize(piece);
+}
+
+void PartialBlob::restart() {
+  if (::ftruncate(descriptor_.get(), 0) != 0) fail_with_errno("write", path_);
+  checksum_ = Checksum(file_.etag, file_.bytes);
+  size_ = 0;
+}
+
+bool PartialBlob::finish() {
+  if (!checksum_.matches()) {
+    ::unlink(path_.c_str());
+    return false;
+  }
+  if (::fsync(descriptor_.get()) != 0 || std::rename(path_.c_str(), blob_.c_str()) != 0)
+    fail_with_errno("write", blob_);
+  return true;
+}
+
+}  // namespace treadle::hub

@@ -1,0 +1,225 @@
+#include "hub/hub.h"
+
+#include <algorithm>
+#include <array>
+#include <functional>
+#include <optional>
+#include <string>
+#include <system_error>
+#include <utility>
+#include <vector>
+
+#include "base/fail.h"
+#include "base/files.h"
+#include "base/log.h"
+#include "hub/cache.h"
+#include "hub/remote.h"
+#include "hub/settings.h"
+#include "io/gguf.h"
+#include "io/safetensors.h"
+
+namespace treadle::hub {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr std::string_view kScheme = "hf://";
+constexpr const char* kConfigName = "config.json";
+constexpr std::array kOptionalNames{"generation_config.json",
+                                    "tokenizer.json",
+                                    "tokenizer_config.json",
+                                    "special_tokens_map.json",
+                                    "chat_template.jinja",
+                                    "chat_template.json",
+                                    "additional_chat_templates/tool_use.jinja"};
+constexpr std::size_t kMostSuggestions = 30;
+
+/// `owner/name`, and the file after the colon if there is one.
+struct HubName {
+  std::string repository;
+  std::string file;
+};
+
+std::optional<HubName> parse_hub_name(std::string_view text) {
+  const std::size_t colon = text.find(':');
+  const std::string_view repository = text.substr(0, colon);
+  const std::size_t slash = repository.find('/');
+  // The cache writes the slash as two hyphens, which is why the hub forbids those.
+  if (slash == std::string_view::npos || repository.find("--") != std::string_view::npos ||
+      !is_plain_name(repository.substr(0, slash)) || !is_plain_name(repository.substr(slash + 1))) {
+    return std::nullopt;
+  }
+  if (colon == std::string_view::npos) return HubName{std::string(repository)};
+  const std::string_view file = text.substr(colon + 1);
+  if (!stays_inside_folder(file))
+    fail<ValueError>("{} must name a file of the repository after its colon", printable(text));
+  return HubName{std::string(repository), std::string(file)};
+}
+
+/// The hub name in an argument that is no existing path. Throws FileError if it looks like a mistyped path instead.
+HubName hub_name_of(std::string_view model, const fs::path& cache) {
+  const bool is_explicit = model.starts_with(kScheme);
+  const std::optional<HubName> name = parse_hub_name(model.substr(is_explicit ? kScheme.size() : 0));
+  if (name && (is_explicit || !name->file.empty())) return *name;
+
+  const std::string shown = display_name(model);
+  const fs::path extension = fs::path(model).extension();
+  if (!name || extension == ".gguf" || extension == ".safetensors" || extension == ".bin" || extension == ".json") {
+    fail<FileError>(
+        "cannot open {}: no such file or folder. A model on the hub is named owner/name or "
+        "owner/name:FILE.gguf.",
+        shown);
+  }
+  std::error_code error;
+  if (fs::is_directory(fs::path(model).parent_path(), error) && !RepositoryCache(cache, model).latest_commit()) {
+    fail<FileError>("cannot open {}: no such file or folder. For the model of that name on the hub, write {}{}.", shown,
+                    kScheme, shown);
+  }
+  return *name;
+}
+
+/// Brings one model into the cache.
+class ModelFetcher {
+ public:
+  ModelFetcher(const Settings& settings, HubName name, ModelFiles needed, const ProgressCallback& progress)
+      : settings_(settings),
+        name_(std::move(name)),
+        needed_(needed),
+        progress_(progress),
+        cache_(settings.cache, name_.repository) {}
+
+  fs::path resolve() {
+    const std::optional<std::string> commit = cache_.latest_commit();
+    const std::optional<std::string> lacking =
+        commit ? first_missing(*commit, [&](const std::string& file) { return cache_.has(*commit, file); })
+               : main_file();
+    if (settings_.offline) {
+      if (!lacking) return location(*commit);
+      fail<NetworkError>("{} of {} is not in the cache {}, and HF_HUB_OFFLINE forbids downloading it",
+                         printable(*lacking), name_.repository, display_name(settings_.cache));
+    }
+    try {
+      return location(update(lacking.has_value()));
+    } catch (const NetworkError& error) {
+      if (lacking) throw;
+      log(LogLevel::warning, "using the cached copy of {}, since {}", name_.repository, error.what());
+      return location(*commit);
+    }
+  }
+
+ private:
+  /// Makes a file present in the snapshot if it can, and says whether it is.
+  using Obtain = std::function<bool(const std::string& file)>;
+
+  std::string main_file() const { return name_.file.empty() ? kConfigName : name_.file; }
+
+  fs::path location(const std::string& commit) const {
+    return name_.file.empty() ? cache_.snapshot(commit) : cache_.snapshot(commit) / name_.file;
+  }
+
+  /// Obtains each file that is needed, and stops at the first that is essential and not to be had. Weights come last,
+  /// so that a snapshot which has them has the rest too.
+  std::optional<std::string> first_missing(const std::string& commit, const Obtain& obtain) const {
+    const auto first_of = [&](const std::vector<std::string>& files) {
+      const auto missing = std::ranges::find_if_not(files, obtain);
+      return missing == files.end() ? std::nullopt : std::optional(*missing);
+    };
+    if (!name_.file.empty()) return first_of(gguf_part_names(name_.file));
+
+    if (!obtain(kConfigName)) return kConfigName;
+    for (const char* file : kOptionalNames) obtain(file);
+    if (needed_ == ModelFiles::without_weights || obtain(kSafetensorsName)) return std::nullopt;
+    if (!obtain(kSafetensorsIndexName)) return kSafetensorsName;
+    return first_of(safetensors_shard_names(cache_.snapshot(commit) / kSafetensorsIndexName));
+  }
+
+  /// Completes the snapshot of the hub's latest commit, which it returns.
+  std::string update(bool may_retry) {
+    RemoteRepository remote(settings_, name_.repository);
+    if (!name_.file.empty() && !name_.file.ends_with(".gguf")) {
+      fail<ValueError>("{} is not the name of a .gguf file.{}", printable(name_.file),
+                       suggestions(remote.list_files()));
+    }
+    const Lookup latest = remote.look_up("main", main_file(), may_retry);
+    if (!latest.file) fail_missing(remote, main_file());
+    const std::string& commit = latest.file->commit;
+
+    const std::optional<std::string> missing = first_missing(commit, [&](const std::string& file) {
+      if (cache_.has(commit, file)) return true;
+      if (file != main_file() && cache_.is_known_absent(commit, file)) return false;
+      const Lookup found = file == main_file() ? latest : remote.look_up(commit, file);
+      if (found.is_surely_absent) cache_.note_absent(commit, file);
+      if (found.file) fetch(remote, *found.file);
+      return found.file.has_value();
+    });
+    if (missing) fail_missing(remote, *missing);
+    // Only now, so that an update that breaks off leaves the earlier commit in use.
+    cache_.set_latest_commit(commit);
+    return commit;
+  }
+
+  void fetch(RemoteRepository& remote, const FileVersion& file) const {
+    const FileLock lock = cache_.lock(file);
+    if (cache_.has(file.commit, file.name)) return;
+    const auto download = [&] {
+      PartialBlob blob(cache_.blob(file), file);
+      remote.download(file, blob, progress_);
+      return blob.finish();
+    };
+    // The second try starts afresh, in case the fault lay in what an earlier run had left.
+    if (!cache_.has_blob(file) && !download() && !download()) {
+      fail<NetworkError>("{} of {} arrived twice with the wrong checksum. Check HF_ENDPOINT and any proxy.",
+                         printable(file.name), name_.repository);
+    }
+    cache_.link(file);
+  }
+
+  [[noreturn]] void fail_missing(RemoteRepository& remote, const std::string& file) const {
+    const std::optional<std::vector<std::string>> files = remote.list_files();
+    if (!files && file == main_file()) {
+      fail<NetworkError>("the hub has no model {} with a file {} (HTTP 404). Check the name.", name_.repository,
+                         printable(file));
+    }
+    fail<NetworkError>("{} has no file {} (HTTP 404).{}{}", name_.repository, printable(file),
+                       file == kSafetensorsName ? " Only safetensors and GGUF weights can be read." : "",
+                       suggestions(files));
+  }
+
+  /// A sentence that lists the GGUF files, a split one by its first part; or nothing.
+  std::string suggestions(const std::optional<std::vector<std::string>>& files) const {
+    std::string list;
+    std::size_t count = 0;
+    for (const std::string& file : files.value_or(std::vector<std::string>())) {
+      const bool is_later_part =
+          file.find("-of-0") != std::string::npos && file.find("-00001-of-") == std::string::npos;
+      if (!file.ends_with(".gguf") || is_later_part) continue;
+      if (++count > kMostSuggestions) {
+        list += ", ...";
+        break;
+      }
+      list += (list.empty() ? "" : ", ") + printable(file);
+    }
+    return list.empty() ? "" : fmt::format(" Write {}:FILE with one of: {}", name_.repository, list);
+  }
+
+  const Settings& settings_;
+  HubName name_;
+  ModelFiles needed_;
+  const ProgressCallback& progress_;
+  RepositoryCache cache_;
+};
+
+}  // namespace
+}  // namespace treadle::hub
+
+namespace treadle {
+
+std::filesystem::path resolve_model(std::string_view model, ModelFiles needed, const ProgressCallback& progress) {
+  std::error_code error;
+  if (std::filesystem::exists(model, error)) return model;
+  if (error) fail<FileError>("cannot open {}: {}", display_name(model), error.message());
+  const hub::Settings settings = hub::settings_from_environment();
+  return hub::ModelFetcher(settings, hub::hub_name_of(model, settings.cache), needed, progress).resolve();
+}
+
+}  // namespace treadle
