@@ -48,8 +48,12 @@ project_files() { git ls-files --cached --others --exclude-standard -- "$@"; }
 # The files that end in .$1, and the programs whose first line names $2.
 files_in_language() {
   project_files "*.$1"
-  project_files scripts bench .ci tests/oracles ':!*.*' | xargs awk "FNR == 1 && /^#!.*$2/ { print FILENAME }"
+  project_files scripts bench .ci tests/oracles | grep -E '/[^./]+$' |
+    xargs awk "FNR == 1 && /^#!.*$2/ { print FILENAME }"
 }
+
+cpp_files() { project_files '*.h' '*.cpp' '*.inc'; }
+python_files() { files_in_language py python; }
 
 # build_for_tests PRESET TARGET...
 build_for_tests() {
@@ -68,19 +72,19 @@ harness() {
 
 check_format() {
   use_python_packages lint
-  project_files '*.h' '*.cpp' '*.inc' | xargs clang-format --dry-run --Werror
+  cpp_files | xargs clang-format --dry-run --Werror
 }
 
 check_python() {
   use_python_packages lint
-  files_in_language py python | xargs ruff format --check
-  files_in_language py python | xargs ruff check
-  files_in_language py python | grep -E '^(scripts|bench|tests/oracles)/' | xargs mypy --scripts-are-modules
+  python_files | xargs ruff format --check
+  python_files | xargs ruff check
+  python_files | grep -E '^(scripts|bench|tests/oracles)/' | xargs mypy --scripts-are-modules
 }
 
 check_shell() {
   require_packages shellcheck
-  { files_in_language sh bash && echo .ci/run; } | xargs shellcheck --external-sources
+  files_in_language sh bash | xargs shellcheck --external-sources
 }
 
 check_layers() {
@@ -161,6 +165,7 @@ check_live() {
   build_for_tests release all
   export TREADLE_BINARY=$root/build/bin/treadle
   if $sample; then
+    # With only these packages, the tests that need PyTorch or llama.cpp report a skip.
     use_python_packages oracle
     python3 -m pytest -q tests/live
     return
