@@ -1,0 +1,21 @@
+treadle_layer(conformance
+  SOURCES
+    bounded.cpp
+    case.cpp
+    cases/attention.cpp
+    cases/copy.cpp
+    cases/elementwise.cpp
+    cases/fusion.cpp
+    cases/linear.cpp
+    cases/norm.cpp
+    cases/rope.cpp
+    cases/take_rows.cpp
+    checker.cpp
+    elements.cpp
+    guarded_device.cpp
+    harness.cpp
+    inputs.cpp
+    paged_batch.cpp
+    selection.cpp
+    weights.cpp
+  USES treadle_backends)

@@ -1,0 +1,43 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <string>
+#include <string_view>
+
+#include "conformance/case.h"
+
+namespace treadle::conformance {
+
+enum class OutputFormat : std::uint8_t {
+  console,   ///< a line for each case, then the totals
+  failures,  ///< the same without the cases that did not fail
+  csv,
+  sql,
+};
+
+struct RunOptions {
+  std::uint64_t seed = 1;
+  OutputFormat format = OutputFormat::console;
+  /// Runs one case again, with the same device and seed, when its quoted label is appended.
+  std::string repeat_command;
+  /// Takes the report line by line. Null writes it to standard output.
+  std::function<void(std::string_view)> write;
+};
+
+struct Summary {
+  int passed = 0;
+  int failed = 0;
+  int unsupported = 0;
+
+  /// A run that checked nothing is no success.
+  bool succeeded() const { return failed == 0 && passed > 0; }
+};
+
+/// Such as "330 passed, 0 failed, 42 unsupported".
+std::string to_string(const Summary& summary);
+
+/// Holds `device` against the reference on each case, and reports as it goes.
+Summary run_tests(const Cases& cases, Device& device, const RunOptions& options);
+
+}  // namespace treadle::conformance

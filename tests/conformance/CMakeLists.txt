@@ -1,0 +1,3 @@
+add_executable(run_harness run_harness.cpp)
+target_link_libraries(run_harness PRIVATE treadle_conformance)
+treadle_compile_rules(run_harness)
