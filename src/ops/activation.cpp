@@ -50,7 +50,8 @@ void Gated::reference(HostViews inputs, HostViews outputs) const {
   for (std::int64_t row = 0; row < outputs[0].rows(); ++row) {
     const std::vector<double> gate = inputs[0].read(row);
     std::vector<double> up = inputs[1].read(row);
-    for (std::size_t i = 0; i < up.size(); ++i) up[i] *= activated(activation, gate[i]);
+    // Rounded as activate() rounds it, since fusion turns that op and a product into this one.
+    for (std::size_t i = 0; i < up.size(); ++i) up[i] *= static_cast<float>(activated(activation, gate[i]));
     outputs[0].write(row, up);
   }
 }
