@@ -33,3 +33,19 @@ def llama_cpp() -> LlamaCpp:
     if not os.environ.get("TREADLE_LLAMA_CPP"):
         pytest.skip("TREADLE_LLAMA_CPP is not set")
     return LlamaCpp(Path(os.environ["TREADLE_LLAMA_CPP"]))
+
+
+@pytest.fixture(scope="session")
+def hub_folder():
+    """Downloads a model if need be: hub_folder("owner/name") is its folder. A hub out of reach skips the test."""
+    hub = pytest.importorskip("huggingface_hub")
+
+    def download(name: str) -> Path:
+        try:
+            for file in ("config.json", "tokenizer.json", "tokenizer_config.json", "model.safetensors"):
+                path = hub.hf_hub_download(name, file)
+        except OSError as error:
+            pytest.skip(f"{name} cannot be downloaded: {error}")
+        return Path(path).parent
+
+    return download

@@ -55,7 +55,7 @@ std::string take_finished(std::string& bytes) {
   while (!rest.empty()) {
     const Sequence sequence = scan(rest);
     if (sequence.length < sequence.wanted && sequence.length == rest.size()) break;
-    text += sequence.length == sequence.wanted ? rest.substr(0, sequence.length) : replacement;
+    text += sequence.length == sequence.wanted ? rest.substr(0, sequence.length) : kReplacement;
     rest.remove_prefix(sequence.length);
   }
   bytes.erase(0, bytes.size() - rest.size());
@@ -63,9 +63,10 @@ std::string take_finished(std::string& bytes) {
 }
 
 void append(std::string& text, char32_t character) {
+  if (character < 0x80) return text.push_back(static_cast<char>(character));
   std::array<std::uint8_t, 4> bytes{};
   const auto length = utf8proc_encode_char(static_cast<std::int32_t>(character), bytes.data());
-  text.append(bytes.begin(), bytes.begin() + length);
+  text.append(reinterpret_cast<const char*>(bytes.data()), static_cast<std::size_t>(length));
 }
 
 char32_t character_at(std::string_view text, std::size_t offset) {

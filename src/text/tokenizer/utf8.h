@@ -34,6 +34,6 @@ inline std::size_t previous(std::string_view text, std::size_t offset) {
 
 char32_t character_at(std::string_view text, std::size_t offset);
 
-inline constexpr std::string_view replacement = "\uFFFD";
+inline constexpr std::string_view kReplacement = "\uFFFD";
 
 }  // namespace treadle::utf8

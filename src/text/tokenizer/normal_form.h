@@ -1,0 +1,13 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "text/tokenizer/spec.h"
+
+namespace treadle {
+
+/// Valid UTF-8 in a Unicode normal form, in time n log n however many marks follow one letter.
+std::string to_normal_form(std::string_view text, NormalForm form);
+
+}  // namespace treadle

@@ -1,0 +1,168 @@
+#include "text/tokenizer/tokenizer.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "base/fail.h"
+#include "base/log.h"
+#include "text/stream/stream_decoder.h"
+#include "text/tokenizer/added_tokens.h"
+#include "text/tokenizer/bpe.h"
+#include "text/tokenizer/spec.h"
+#include "text/tokenizer/steps.h"
+#include "text/tokenizer/utf8.h"
+
+namespace treadle {
+namespace {
+
+/// Checks every id that a description mentions, so that the stages need not.
+TokenizerSpec checked(TokenizerSpec spec) {
+  const auto check = [&](std::string_view what, TokenId token) {
+    if (spec.vocabulary.contains(token)) return;
+    fail<FormatError>("the tokenizer's {} has id {}, but it has only {} tokens", what, token, spec.vocabulary.size());
+  };
+  for (const auto& [role, token] : spec.named_tokens) check(role, token);
+  for (const AddedToken& token : spec.added_tokens) check("added token", token.id);
+  for (const TokenId token : spec.prefix) check("start token", token);
+  for (const TokenId token : spec.suffix) check("end token", token);
+  for (const TokenId token : spec.other_end_tokens) check("end token", token);
+  const auto& model = std::get<BpeSpec>(spec.model);
+  if (model.unknown) check("unknown token", *model.unknown);
+  for (const BpeSpec::Merge& merge : model.merges) {
+    for (const TokenId token : {merge.left, merge.right, merge.result}) check("merge", token);
+  }
+  return spec;
+}
+
+/// For each id, whether it is an added token that passes the test.
+template <class Test>
+std::vector<bool> added_tokens_where(const TokenizerSpec& spec, Test test) {
+  std::vector<bool> flags(spec.vocabulary.size());
+  for (const AddedToken& token : spec.added_tokens) flags[token.id] = test(token, spec.vocabulary[token.id]);
+  return flags;
+}
+
+UserBytes user_bytes(const MarkedText& marked) {
+  UserBytes user(marked.user_ranges.empty() ? 0 : marked.text.size());
+  for (const auto& [begin, end] : marked.user_ranges) {
+    if (begin > end || end > marked.text.size()) {
+      fail<ValueError>("the user's range from {} to {} is outside a text of {} bytes", begin, end, marked.text.size());
+    }
+    std::fill_n(user.begin() + static_cast<std::ptrdiff_t>(begin), end - begin, true);
+  }
+  return user;
+}
+
+UserBytes slice(const UserBytes& user, std::size_t begin, std::size_t end) {
+  if (user.empty()) return {};
+  return {user.begin() + static_cast<std::ptrdiff_t>(begin), user.begin() + static_cast<std::ptrdiff_t>(end)};
+}
+
+/// Adds the prefix and the suffix, each unless it is there already, as when a chat template wrote it.
+void surround(const TokenizerSpec& spec, std::vector<TokenId>& tokens) {
+  if (std::ranges::mismatch(spec.prefix, tokens).in1 != spec.prefix.end()) {
+    tokens.insert(tokens.begin(), spec.prefix.begin(), spec.prefix.end());
+  }
+  const bool has_suffix = tokens.size() >= spec.prefix.size() + spec.suffix.size() &&
+                          std::equal(spec.suffix.rbegin(), spec.suffix.rend(), tokens.rbegin());
+  if (!has_suffix) tokens.insert(tokens.end(), spec.suffix.begin(), spec.suffix.end());
+}
+
+}  // namespace
+
+struct Tokenizer::Pipeline {
+  TokenizerSpec spec;
+  std::vector<bool> special = added_tokens_where(spec, [](const AddedToken& token, auto) { return token.special; });
+  std::vector<bool> control = added_tokens_where(spec, is_control);
+  AddedTokenFinder raw_tokens{spec, false};
+  AddedTokenFinder normalized_tokens{spec, true};
+  Bpe model{std::get<BpeSpec>(spec.model), spec.vocabulary, control};
+
+  std::vector<TokenId> encode(std::string_view text, const UserBytes& user, EncodeOptions options) const;
+};
+
+std::vector<TokenId> Tokenizer::Pipeline::encode(std::string_view text, const UserBytes& user,
+                                                 EncodeOptions options) const {
+  if (const std::size_t offset = utf8::valid_length(text); offset < text.size()) {
+    fail<FormatError>("the text is not UTF-8 at offset {} (byte 0x{:02X}). Convert it to UTF-8.", offset,
+                      static_cast<unsigned char>(text[offset]));
+  }
+  std::vector<TokenId> tokens;
+  Bpe::Encoder encoder(model);
+  const std::function<void(std::string_view)> encode_word = [&](auto word) { encoder.append(word, tokens); };
+
+  for (const auto& raw : raw_tokens.cut(text, user, options.parse_special)) {
+    UserBytes normal_user = slice(user, raw.begin, raw.end);
+    const std::string normal = normalize(spec.normalizer, text.substr(raw.begin, raw.end - raw.begin), normal_user);
+    for (const auto& section : normalized_tokens.cut(normal, normal_user, options.parse_special)) {
+      const std::string_view piece = std::string_view(normal).substr(section.begin, section.end - section.begin);
+      pre_tokenize(spec.pre_tokenizer, piece, raw.begin == 0 && section.begin == 0, encode_word);
+      if (section.token) tokens.push_back(*section.token);
+    }
+    if (raw.token) tokens.push_back(*raw.token);
+  }
+  if (encoder.dropped() > 0) {
+    log(LogLevel::warning, "this vocabulary has no token for {} of the text's characters, which are left out",
+        encoder.dropped());
+  }
+  if (options.add_special) surround(spec, tokens);
+  return tokens;
+}
+
+Tokenizer::Tokenizer(TokenizerSpec spec) : pipeline_(new Pipeline{checked(std::move(spec))}) {}
+
+std::vector<TokenId> Tokenizer::encode(std::string_view text, EncodeOptions options) const {
+  return pipeline_->encode(text, {}, options);
+}
+
+std::vector<TokenId> Tokenizer::encode(const MarkedText& text, EncodeOptions options) const {
+  return pipeline_->encode(text.text, user_bytes(text), options);
+}
+
+std::string Tokenizer::decode(std::span<const TokenId> tokens, DecodeOptions options) const {
+  StreamDecoder decoder(*this, options);
+  std::string text;
+  for (const TokenId token : tokens) text += decoder.push(token);
+  return text + decoder.finish();
+}
+
+std::string Tokenizer::bytes(TokenId token) const {
+  return decode_spelling(spec().decoder, pipeline_->normalized_tokens.changed_text(token).value_or(spelling(token)));
+}
+
+std::string_view Tokenizer::spelling(TokenId token) const {
+  if (!spec().vocabulary.contains(token)) {
+    fail<IndexError>("token id {} is outside the vocabulary, whose ids run from 0 to {}", token, size() - 1);
+  }
+  return spec().vocabulary[token];
+}
+
+std::optional<TokenId> Tokenizer::find(std::string_view spelling) const { return spec().vocabulary.find(spelling); }
+
+bool Tokenizer::is_special(TokenId token) const { return !spelling(token).empty() && pipeline_->special[token]; }
+
+std::int64_t Tokenizer::size() const { return spec().vocabulary.size(); }
+
+std::optional<TokenId> Tokenizer::named(std::string_view role) const {
+  const auto entry = spec().named_tokens.find(role);
+  return entry == spec().named_tokens.end() ? std::nullopt : std::optional(entry->second);
+}
+
+std::map<std::string, std::string> Tokenizer::named_spellings() const {
+  std::map<std::string, std::string> spellings;
+  for (const auto& [role, token] : spec().named_tokens) spellings.emplace(role, spelling(token));
+  return spellings;
+}
+
+std::vector<TokenId> Tokenizer::end_tokens() const {
+  std::vector<TokenId> tokens;
+  if (const std::optional<TokenId> end = named("eos_token")) tokens.push_back(*end);
+  for (const TokenId token : spec().other_end_tokens) {
+    if (std::ranges::count(tokens, token) == 0) tokens.push_back(token);
+  }
+  return tokens;
+}
+
+const TokenizerSpec& Tokenizer::spec() const { return pipeline_->spec; }
+
+}  // namespace treadle

@@ -1,0 +1,95 @@
+#include <unistd.h>
+
+#include "base/output_file.h"
+#include "support/errors.h"
+#include "text/tokenizer_support.h"
+#include "treadle/error.h"
+
+namespace treadle::test {
+namespace {
+
+class TokenizerFolder : public testing::Test {
+ protected:
+  void SetUp() override {
+    std::filesystem::create_directories(folder);
+    write("tokenizer.json", original);
+  }
+  void TearDown() override { std::filesystem::remove_all(folder); }
+
+  void write(const char* name, const std::string& content) const { write_file(folder / name, content); }
+
+  /// Loads the tokenizer with one piece of its file replaced.
+  void load_with(const std::string& from, const std::string& to) const {
+    write("tokenizer.json", std::string(original).replace(original.find(from), from.size(), to));
+    load_tokenizer(folder);
+  }
+
+  const std::string original = read_file(tokenizer_folder("qwen") / "tokenizer.json");
+  const std::filesystem::path folder = testing::TempDir() + "treadle-tokenizer-" + std::to_string(getpid());
+};
+
+TEST_F(TokenizerFolder, NamesTokensFromEachFileInTurn) {
+  write("config.json", R"({"eos_token_id": 600, "bos_token_id": 5})");
+  using Names = std::map<std::string, std::string>;
+  EXPECT_EQ(load_tokenizer(folder)->named_spellings(), (Names{{"eos_token", "<|im_start|>"}}));
+
+  write("special_tokens_map.json", R"({"eos_token": "<think>", "pad_token": {"content": "<think>"}})");
+  write("tokenizer_config.json", R"({"bos_token": null, "eos_token": {"content": "<|im_end|>"}})");
+  const Tokenizer tokenizer = *load_tokenizer(folder);
+  EXPECT_EQ(tokenizer.named_spellings(), (Names{{"eos_token", "<|im_end|>"}, {"pad_token", "<think>"}}));
+  EXPECT_EQ(tokenizer.end_tokens(), Ids{601});
+  EXPECT_TRUE(tokenizer.is_special(*tokenizer.named("pad_token")));
+}
+
+TEST_F(TokenizerFolder, TakesAddedTokensFromTheConfig) {
+  write("tokenizer_config.json", R"({"added_tokens_decoder": {"700": {"content": "<extra>", "special": true}}})");
+  const Tokenizer tokenizer = *load_tokenizer(folder);
+  EXPECT_EQ(tokenizer.encode("<extra>"), Ids{700});
+  EXPECT_EQ(tokenizer.decode(Ids{699, 700}), "<extra>");
+}
+
+TEST_F(TokenizerFolder, ReadsAFileSavedByWindows) {
+  write("tokenizer.json", "\xEF\xBB\xBF" + original + "\r\n\r\n");
+  EXPECT_EQ(load_tokenizer(folder)->encode("the loom"), small_tokenizer("qwen").encode("the loom"));
+}
+
+TEST_F(TokenizerFolder, MayHaveNoTokenizer) {
+  std::filesystem::remove(folder / "tokenizer.json");
+  EXPECT_FALSE(load_tokenizer(folder));
+}
+
+TEST_F(TokenizerFolder, RefusesUnknownPartsByName) {
+  const auto refused = [&](const std::string& from, const std::string& to, std::string_view phrase) {
+    return throws<UnsupportedError>([&] { load_with(from, to); }, {phrase});
+  };
+  EXPECT_TRUE(refused(R"("NFC")", R"("Precompiled")", R"(normalizer.type is "Precompiled")"));
+  EXPECT_TRUE(refused(R"("Split")", R"("Punctuation")", "Punctuation"));
+  EXPECT_TRUE(refused(R"("Isolated")", R"("Sideways")", "Sideways"));
+  EXPECT_TRUE(refused(R"("BPE")", R"("Unigram")", "Unigram"));
+  EXPECT_TRUE(refused(R"("dropout":null)", R"("dropout":0.1)", "dropout"));
+  EXPECT_TRUE(refused(R"("end_of_word_suffix":null)", R"("end_of_word_suffix":"</w>")", "end_of_word_suffix"));
+  EXPECT_TRUE(refused(R"("post_processor":null)", R"("post_processor":{"type":"BertProcessing"})", "BertProcessing"));
+  EXPECT_TRUE(refused(R"("decoder":{"type":"ByteLevel")", R"("decoder":{"type":"CTC")", "CTC"));
+  EXPECT_TRUE(refused("(?i:", "[a-z&&x](?i:", "&&"));
+}
+
+TEST_F(TokenizerFolder, ReportsDamage) {
+  const auto reported = [&](const std::string& from, const std::string& to, std::string_view phrase) {
+    return throws<FormatError>([&] { load_with(from, to); }, {phrase});
+  };
+  EXPECT_TRUE(reported(R"("merges":[)", R"("merges":[["q","nothing"],)", "nothing"));
+  EXPECT_TRUE(reported(R"("merges":[)", R"("merges":[7,)", "merges[0]"));
+  EXPECT_TRUE(reported(R"("merges":[)", R"("merges":["ab",)", "not two tokens"));
+  EXPECT_TRUE(reported(R"("!":0)", R"("!":1)", "both have id 1"));
+  EXPECT_TRUE(reported(R"("!":0)", R"("!":99999999999)", "must be from 0"));
+  EXPECT_TRUE(reported(R"("id":600)", R"("id":-3)", "must be from 0"));
+  EXPECT_TRUE(reported(R"("unk_token":null)", R"("unk_token":"<what>")", "<what>"));
+  EXPECT_TRUE(reported("(?i:", "((?i:", "parenthesis"));
+  EXPECT_TRUE(reported(original.substr(original.size() / 2), "", "tokenizer.json"));
+
+  write("tokenizer_config.json", R"({"eos_token": "<absent>"})");
+  EXPECT_TRUE(reported("", "", "<absent>"));
+}
+
+}  // namespace
+}  // namespace treadle::test

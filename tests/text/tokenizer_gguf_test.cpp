@@ -1,0 +1,123 @@
+#include <algorithm>
+
+#include "base/environment.h"
+#include "io/gguf.h"
+#include "support/errors.h"
+#include "text/tokenizer/save_gguf.h"
+#include "text/tokenizer_support.h"
+#include "treadle/error.h"
+
+namespace treadle::test {
+namespace {
+
+GgufMetadata saved(const std::string& name) {
+  GgufMetadata metadata;
+  save_tokenizer(small_tokenizer(name), 640, metadata);
+  return metadata;
+}
+
+std::optional<Tokenizer> loaded(const GgufMetadata& metadata) {
+  return load_tokenizer(GgufFile({"memory", {}}, metadata));
+}
+
+class PublishedVocabulary : public testing::Test {
+ protected:
+  void SetUp() override {
+    const std::optional<std::string> data = environment("TREADLE_TEST_DATA");
+    if (!data) GTEST_SKIP() << "TREADLE_TEST_DATA is not set";
+    folder = std::filesystem::path(*data) / "tokenizers";
+  }
+
+  Tokenizer open(const std::string& name) const { return load_tokenizer(open_gguf(folder / (name + ".gguf"))).value(); }
+
+  std::filesystem::path folder;
+};
+
+TEST_F(PublishedVocabulary, GivesTheRecordedIds) {
+  for (const std::string name : {"gpt-2", "deepseek-coder", "llama-spm", "phi-3"}) {
+    const Tokenizer tokenizer = open(name);
+    const std::vector<JsonValue> cases = read_json_lines(folder / (name + ".jsonl"));
+    ASSERT_GT(cases.size(), 40U);
+    for (const JsonValue& each : cases) {
+      const auto text = each.get<std::string>("text");
+      EXPECT_EQ(tokenizer.encode(text, kPlain), each.get<Ids>("ids")) << name << ": " << text;
+      // The recorded ids spell "ü" as an added token that also stands for a byte, so they cannot be decoded.
+      if (name == "deepseek-coder" && text.find("ü") != std::string::npos) continue;
+      EXPECT_EQ(tokenizer.decode(each.get<Ids>("ids")), text) << name;
+    }
+    for (const char character : {'a', ' ', '.'}) {
+      const std::string run(131072, character);
+      EXPECT_TRUE(tokenizer.decode(tokenizer.encode(run, kPlain)) == run) << name << ": " << character;
+    }
+  }
+}
+
+TEST_F(PublishedVocabulary, KnowsTheMarkersOfPhi3) {
+  const Tokenizer tokenizer = open("phi-3");
+  EXPECT_EQ(tokenizer.encode("<s><|user|>\nHello<|end|>\n"), (Ids{1, 32010, 15043, 32007}));
+  EXPECT_EQ(tokenizer.end_tokens(), (Ids{32000, 32007}));
+}
+
+TEST(GgufTokenizer, SurvivesSavingAndLoading) {
+  for (const std::string name : {"gpt2", "smollm", "llama3", "qwen", "llama2", "mistral"}) {
+    const Tokenizer tokenizer = loaded(saved(name)).value();
+    EXPECT_EQ(tokenizer.size(), 640);
+    EXPECT_EQ(tokenizer.encode("x"), small_tokenizer(name).encode("x")) << name;
+    for (const JsonValue& each : read_json_lines(tokenizer_folder(name) / "cases.jsonl")) {
+      const auto text = each.get<std::string>("text");
+      EXPECT_EQ(tokenizer.encode(text, kBare), each.get<Ids>("ids")) << name << ": " << text;
+      EXPECT_EQ(tokenizer.decode(each.get<Ids>("ids")), each.get<std::string>("decoded")) << name;
+    }
+  }
+}
+
+TEST(GgufTokenizer, NamesThePreTokenizer) {
+  EXPECT_EQ(saved("gpt2").get<std::string>("tokenizer.ggml.pre"), "gpt-2");
+  EXPECT_EQ(saved("smollm").get<std::string>("tokenizer.ggml.pre"), "smollm");
+  EXPECT_EQ(saved("llama3").get<std::string>("tokenizer.ggml.pre"), "llama-bpe");
+  EXPECT_EQ(saved("qwen").get<std::string>("tokenizer.ggml.pre"), "qwen2");
+}
+
+TEST(GgufTokenizer, RefusesToSaveWhatGgufCannotSay) {
+  EXPECT_TRUE(throws<UnsupportedError>([] { saved("splits"); }, {"pre-tokenizer"}));
+  GgufMetadata metadata;
+  EXPECT_TRUE(throws<ValueError>([&] { save_tokenizer(small_tokenizer("gpt2"), 600, metadata); }, {"601", "600"}));
+}
+
+TEST(GgufTokenizer, NoMergeLeadsToASpecialToken) {
+  GgufMetadata metadata;
+  metadata.set("tokenizer.ggml.model", "llama");
+  metadata.set("tokenizer.ggml.add_space_prefix", false);
+  metadata.set("tokenizer.ggml.tokens", std::vector<std::string>{"<unk>", "<s>", "</s>", "<", "s", ">", "<s"});
+  metadata.set("tokenizer.ggml.token_type", std::vector<std::int32_t>{2, 3, 3, 1, 1, 1, 1});
+  metadata.set("tokenizer.ggml.scores", std::vector<float>(7));
+  EXPECT_EQ(loaded(metadata)->encode(MarkedText{"<s>", {{0, 3}}}, kBare), (Ids{6, 5}));
+}
+
+template <class Kind, class Value>
+testing::AssertionResult fails_with(const char* name, const char* key, const Value& value, std::string_view phrase) {
+  GgufMetadata metadata = saved(name);
+  metadata.set(key, value);
+  return throws<Kind>([&] { loaded(metadata); }, {phrase});
+}
+
+TEST(GgufTokenizer, RefusesWhatItCannotRun) {
+  EXPECT_FALSE(loaded(GgufMetadata()));
+  EXPECT_TRUE(fails_with<UnsupportedError>("gpt2", "tokenizer.ggml.pre", "tekken",
+                                           R"("tekken", and treadle knows only gpt-2)"));
+  EXPECT_TRUE(fails_with<UnsupportedError>("gpt2", "tokenizer.ggml.pre", "default", "Convert the model again"));
+  EXPECT_TRUE(fails_with<UnsupportedError>("gpt2", "tokenizer.ggml.model", "rwkv", "rwkv"));
+  EXPECT_TRUE(fails_with<UnsupportedError>("llama2", "tokenizer.ggml.remove_extra_whitespaces", true, "remove_extra"));
+}
+
+TEST(GgufTokenizer, ReportsDamage) {
+  EXPECT_TRUE(fails_with<FormatError>("gpt2", "tokenizer.ggml.eos_token_id", 640U, "eos_token has id 640"));
+  EXPECT_TRUE(fails_with<FormatError>("gpt2", "tokenizer.ggml.add_bos_token", true, "gives no id"));
+  EXPECT_TRUE(
+      fails_with<FormatError>("gpt2", "tokenizer.ggml.token_type", std::vector<std::int32_t>(3), "3 token types"));
+  EXPECT_TRUE(fails_with<FormatError>("gpt2", "tokenizer.ggml.merges", std::vector<std::string>{"q zzz"}, "zzz"));
+  EXPECT_TRUE(fails_with<FormatError>("llama2", "tokenizer.ggml.scores", std::vector<float>(3), "3 scores"));
+}
+
+}  // namespace
+}  // namespace treadle::test
