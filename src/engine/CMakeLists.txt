@@ -1,0 +1,13 @@
+treadle_layer(engine
+  SOURCES
+    engine.cpp
+    generation.cpp
+    generation_defaults.cpp
+    logits.cpp
+    memory_plan.cpp
+    page_manager.cpp
+    perplexity.cpp
+    runner.cpp
+    sampler.cpp
+    scheduler.cpp
+  USES treadle_compile treadle_models treadle_text)

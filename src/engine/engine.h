@@ -1,0 +1,45 @@
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <vector>
+
+#include "engine/memory_plan.h"
+#include "engine/runner.h"
+#include "engine/scheduler.h"
+
+namespace treadle {
+
+struct EngineOptions {
+  MemoryOptions memory;
+  /// The most tokens in one step. It changes speed and memory, and never a result.
+  std::int64_t chunk = 512;
+  Execution execution = Execution::fused;
+};
+
+/// A loaded model with a scheduler and a runner. Add sequences to the scheduler, and step while it has work.
+/// It serves one thread at a time.
+class Engine {
+ public:
+  /// Throws what fit_memory() does before it loads anything. The engine keeps no reference to the checkpoint.
+  Engine(const Checkpoint& checkpoint, Device& device, const EngineOptions& options = {});
+
+  const SchedulerLimits& limits() const { return scheduler_.limits(); }
+  Scheduler& scheduler() { return scheduler_; }
+  const Runner& runner() const { return runner_; }
+
+  /// Runs one step, if any token is pending, and returns the rows of logits that it gave. There may be none.
+  std::span<const LogitRow> step();
+
+  /// The logits of the last step's `row`, for the caller to use or change until the next call. Throws ValueError if one
+  /// is not finite, which leaves the other rows good.
+  std::span<float> logits(std::int64_t row);
+
+ private:
+  Scheduler scheduler_;
+  Runner runner_;
+  std::span<const LogitRow> rows_;
+  std::vector<float> logits_;
+};
+
+}  // namespace treadle

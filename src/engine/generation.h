@@ -1,0 +1,71 @@
+#pragma once
+
+#include <cstdint>
+#include <limits>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "engine/engine.h"
+#include "engine/sampler.h"
+#include "text/stream/stop_filter.h"
+#include "text/stream/stream_decoder.h"
+
+namespace treadle {
+
+struct GenerationRequest {
+  std::vector<TokenId> prompt;
+  std::int64_t max_tokens = std::numeric_limits<std::int64_t>::max();
+  SamplingOptions sampling;
+  std::vector<TokenId> end_tokens;
+  std::vector<std::string> stops;
+  /// How many of the likeliest tokens to record at each step.
+  std::int64_t logprobs = 0;
+};
+
+enum class FinishReason : std::uint8_t {
+  stop,    ///< an end token or a stop string
+  length,  ///< max_tokens, or the end of the context
+};
+
+/// One reply in the making. It holds a sequence of the scheduler for as long as it lasts. Whoever steps the engine
+/// hands it that sequence's logits, so any number of them can share the steps.
+class Generation {
+ public:
+  /// With no tokenizer there is no text, and stop strings are a ValueError. Also throws what check_prompt() does.
+  Generation(Scheduler& scheduler, GenerationRequest request, const std::optional<Tokenizer>& tokenizer);
+
+  const Sequence& sequence() const { return *sequence_; }
+
+  /// Chooses the next token, and returns the text that is now certain: whole characters, with no special token and no
+  /// part of a stop string. Not to be called once the reply has finished.
+  std::string accept(std::span<float> logits);
+
+  /// Nothing while the reply goes on.
+  std::optional<FinishReason> finish_reason() const { return finish_reason_; }
+
+  /// All that were chosen, with the one that ended the reply.
+  const std::vector<TokenId>& tokens() const { return tokens_; }
+
+  /// For each of them, the likeliest tokens and their log-probabilities before any sampling option, best first.
+  const std::vector<std::vector<ScoredToken>>& logprobs() const { return logprobs_; }
+
+ private:
+  void record_logprobs(std::span<const float> logits);
+  std::string text_of(TokenId token);
+
+  Scheduler& scheduler_;
+  GenerationRequest request_;
+  SequenceHandle sequence_;
+  Sampler sampler_;
+  std::optional<StreamDecoder> decoder_;
+  std::int64_t tokenizer_size_ = 0;
+  StopFilter stop_filter_;
+
+  std::vector<TokenId> tokens_;
+  std::vector<std::vector<ScoredToken>> logprobs_;
+  std::optional<FinishReason> finish_reason_;
+};
+
+}  // namespace treadle
