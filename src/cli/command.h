@@ -20,7 +20,13 @@ class Command {
   virtual int run() = 0;
 };
 
+std::unique_ptr<Command> make_bench_command();
 std::unique_ptr<Command> make_devices_command();
+std::unique_ptr<Command> make_inspect_command();
+std::unique_ptr<Command> make_perplexity_command();
+std::unique_ptr<Command> make_run_command();
+std::unique_ptr<Command> make_template_command();
+std::unique_ptr<Command> make_tokenize_command();
 
 struct CommandEntry {
   std::string_view name;

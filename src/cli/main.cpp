@@ -14,7 +14,13 @@ namespace {
 constexpr int kFailed = 1;
 constexpr int kBadUsage = 2;
 
-std::vector<CommandEntry> commands() { return {}; }
+std::vector<CommandEntry> commands() {
+  return {
+      {"inspect", "Describe a model, and the memory that it needs", make_inspect_command},
+      {"bench", "Measure the speed of prompts and of decoding", make_bench_command},
+      {"devices", "List the devices that can run a model", make_devices_command},
+  };
+}
 
 int report(std::string message, int status) {
   // A message may quote a file's content, which must neither break the line nor drive the terminal.

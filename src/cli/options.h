@@ -8,6 +8,8 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <type_traits>
+#include <utility>
 #include <vector>
 
 #include "treadle/error.h"
@@ -45,8 +47,8 @@ struct Option {
   std::string variable;
 };
 
-/// The options of one command. A target keeps its value if its option is not given. The reference that each function
-/// returns is good until the next call.
+/// The options of one command. They take effect in the order declared, and a target keeps its value if its option is
+/// not given. The reference that each function returns is good until the next call.
 class Options {
  public:
   Option& add(Option option) { return options_.emplace_back(std::move(option)); }
@@ -66,10 +68,18 @@ class Options {
     return value(names, value_name, help, [&target](const std::string& given) { target = given; });
   }
 
+  /// Sets `target` to what `parse` makes of the value.
+  template <class Target, class Parse>
+  Option& parsed(std::string_view names, std::string_view value_name, Target& target, Parse parse,
+                 std::string_view help) {
+    return value(names, value_name, help, [&target, parse](const std::string& given) { target = parse(given); });
+  }
+
   /// Any other value is refused, with the list.
   Option& choice(std::string_view names, std::vector<std::string> choices, std::string& target, std::string_view help);
 
   template <class Number>
+    requires std::is_arithmetic_v<Number>
   Option& number(std::string_view names, Number& target, Range<Number> range, std::string_view help) {
     return value(names, "N", help, [&target, range](const std::string& given) { target = parse_number(given, range); });
   }

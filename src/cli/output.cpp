@@ -15,4 +15,20 @@ void write_output(std::string_view text) {
   fail<FileError>("cannot write to standard output: {}", std::generic_category().message(errno));
 }
 
+std::string json_string(std::string_view text) {
+  std::string quoted = "\"";
+  for (const char byte : text) {
+    if (byte == '"' || byte == '\\') {
+      quoted += {'\\', byte};
+    } else if (byte == '\n') {
+      quoted += "\\n";
+    } else if (static_cast<unsigned char>(byte) < ' ') {
+      quoted += fmt::format("\\u{:04x}", static_cast<int>(byte));
+    } else {
+      quoted += byte;
+    }
+  }
+  return quoted + '"';
+}
+
 }  // namespace treadle::cli

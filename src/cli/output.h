@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <cstdint>
+#include <string>
 #include <string_view>
 #include <utility>
 
@@ -20,6 +22,23 @@ void write_output(std::string_view text);
 template <class... Args>
 void print(fmt::format_string<Args...> format, Args&&... args) {
   write_output(fmt::format(format, std::forward<Args>(args)...));
+}
+
+/// Valid UTF-8 as a JSON string, with its quotes.
+std::string json_string(std::string_view text);
+
+/// A JSON array of what `to_json` makes of each item.
+template <class Items, class ToJson>
+std::string json_array(const Items& items, const ToJson& to_json) {
+  std::string text = "[";
+  for (const auto& item : items) text += (text.size() > 1 ? ", " : "") + to_json(item);
+  return text + "]";
+}
+
+/// A JSON array of whole numbers.
+template <class Numbers>
+std::string json_array(const Numbers& numbers) {
+  return json_array(numbers, [](std::int64_t number) { return std::to_string(number); });
 }
 
 }  // namespace treadle::cli

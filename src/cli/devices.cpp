@@ -1,0 +1,31 @@
+#include "base/sizes.h"
+#include "cli/command.h"
+#include "cli/output.h"
+#include "treadle/device.h"
+
+namespace treadle::cli {
+namespace {
+
+class DevicesCommand final : public Command {
+ public:
+  void declare(Options& /*options*/) override {}
+
+  int run() override {
+    for (const std::string& name : device_names()) {
+      const DeviceInfo info = describe(open_device(name));
+      print("{}\n  {}\n  memory: {}, of which {} is free\n", name, info.description, format_bytes(info.memory_bytes),
+            format_bytes(info.free_bytes));
+      std::string features;
+      for (const std::string& feature : info.features) features += (features.empty() ? "" : ", ") + feature;
+      if (!features.empty()) print("  features: {}\n", features);
+    }
+    print("This version has no back end for OpenCL, CUDA, HIP or Vulkan.\n");
+    return 0;
+  }
+};
+
+}  // namespace
+
+std::unique_ptr<Command> make_devices_command() { return std::make_unique<DevicesCommand>(); }
+
+}  // namespace treadle::cli

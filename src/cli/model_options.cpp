@@ -1,0 +1,67 @@
+#include "cli/model_options.h"
+
+#include "base/fail.h"
+#include "base/progress_bar.h"
+#include "models/weights.h"
+
+namespace treadle::cli {
+namespace {
+
+constexpr int kMaxThreads = 1024;
+
+/// Lets TREADLE_KV_TYPE stand in for --kv-type, and so on.
+void with_variable(Option& option) {
+  option.variable = "TREADLE_";
+  for (const char letter : option.names.substr(option.names.find("--") + 2)) {
+    option.variable += letter == '-' ? '_' : static_cast<char>(letter - 'a' + 'A');
+  }
+}
+
+}  // namespace
+
+std::filesystem::path fetch_model(const std::string& model, ModelFiles needed) {
+  ProgressBar bar;
+  return resolve_model(model, needed, bar.callback());
+}
+
+DType parse_weight_type(const std::string& text) {
+  const DType dtype = parse_dtype(text);
+  check_weight_type(dtype);
+  return dtype;
+}
+
+DType parse_kv_type(const std::string& text) {
+  const DType dtype = parse_dtype(text);
+  check_kv_type(dtype);
+  return dtype;
+}
+
+void ModelOptions::declare(Options& options) {
+  MemoryOptions& memory = engine.memory;
+  options.argument("MODEL", model, kModelHelp);
+  with_variable(options.number("-t,--threads", device_options.threads, {1, kMaxThreads},
+                               "Default: the cores that are to be had"));
+  with_variable(options.text("--device", "NAME", device_name, "See `treadle devices`. Default: cpu"));
+  with_variable(
+      options.text("--isa", "NAME", device_options.isa, "generic, avx2, avx512 or neon. Default: the CPU's best"));
+  with_variable(
+      options.parsed("--quantize", "TYPE", memory.weight_type, parse_weight_type, "Convert the weights while loading"));
+  with_variable(
+      options.parsed("--kv-type", "TYPE", memory.kv_type, parse_kv_type, "f16 (the default), f32, bf16 or q8_0"));
+  with_variable(options.number("-c,--context", memory.context, {1}, "The longest sequence"));
+  with_variable(options.number("--chunk", engine.chunk, {1}, "The most tokens in one step. Default: 512"));
+
+  // Options take effect in this order, so that --eager wins over --no-fuse.
+  const auto execute = [this](Execution way) { return [this, way](const std::string&) { engine.execution = way; }; };
+  with_variable(options.value("--no-fuse", "", "Turn off fusion", execute(Execution::unfused)));
+  with_variable(options.value("--eager", "", "Turn off replay, and with it fusion", execute(Execution::eager)));
+}
+
+Device& ModelOptions::device() const {
+  if (device_name.find(',') != std::string::npos) {
+    fail<UnsupportedError>("--device {}: a model cannot be split over several devices", device_name);
+  }
+  return open_device(device_name, device_options);
+}
+
+}  // namespace treadle::cli

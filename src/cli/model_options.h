@@ -1,0 +1,36 @@
+#pragma once
+
+// What the commands that take a model have in common.
+
+#include <filesystem>
+#include <string>
+
+#include "cli/options.h"
+#include "engine/engine.h"
+#include "hub/hub.h"
+
+namespace treadle::cli {
+
+inline constexpr const char* kModelHelp = "A GGUF file, a Hugging Face folder, owner/name, or owner/name:FILE.gguf";
+
+/// The local path of a MODEL argument, downloaded with a progress bar if need be.
+std::filesystem::path fetch_model(const std::string& model, ModelFiles needed);
+
+/// Both throw unless the text names a type that can serve.
+DType parse_weight_type(const std::string& text);
+DType parse_kv_type(const std::string& text);
+
+/// MODEL, and the options of every command that runs one.
+struct ModelOptions {
+  std::string model;
+  std::string device_name = "cpu";
+  DeviceOptions device_options;
+  EngineOptions engine;
+
+  void declare(Options& options);
+
+  Device& device() const;
+  Checkpoint open() const { return Checkpoint(fetch_model(model, ModelFiles::all)); }
+};
+
+}  // namespace treadle::cli
