@@ -89,10 +89,10 @@ void encode_block(const float* values, BlockQ5_1& block) {
 }
 
 void encode_block(const float* values, BlockQ8_0& block) {
-  const Summary summary = summarize({values, BlockQ8_0::size});
+  const Summary summary = summarize({values, BlockQ8_0::kSize});
   const float scale = summary.in_range() ? std::abs(summary.peak()) / 127 : kInfinity;
   const std::uint16_t stored = f32_to_f16(scale);
-  std::array<std::int8_t, BlockQ8_0::size> codes{};
+  std::array<std::int8_t, BlockQ8_0::kSize> codes{};
   if (stored != 0 && stored != f32_to_f16(kInfinity)) {
     const float inverse = 1 / scale;
     for (std::size_t i = 0; i < codes.size(); ++i) codes[i] = round_half_away(values[i] * inverse);

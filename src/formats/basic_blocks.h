@@ -13,41 +13,41 @@ namespace treadle {
 
 /// Weight i is scale * (codes[i] - 8).
 struct BlockQ4_0 {
-  static constexpr std::size_t size = 32;
+  static constexpr std::size_t kSize = 32;
   std::uint16_t scale;
-  BitFields<4, size, 16> codes;
+  BitFields<4, kSize, 16> codes;
 };
 
 /// Weight i is scale * codes[i] + offset.
 struct BlockQ4_1 {
-  static constexpr std::size_t size = 32;
+  static constexpr std::size_t kSize = 32;
   std::uint16_t scale;
   std::uint16_t offset;
-  BitFields<4, size, 16> codes;
+  BitFields<4, kSize, 16> codes;
 };
 
 /// Weight i is scale * (code i - 16).
 struct BlockQ5_0 {
-  static constexpr std::size_t size = 32;
+  static constexpr std::size_t kSize = 32;
   std::uint16_t scale;
-  BitFields<1, size> high;
-  BitFields<4, size, 16> low;
+  BitFields<1, kSize> high;
+  BitFields<4, kSize, 16> low;
 };
 
 /// Weight i is scale * code i + offset.
 struct BlockQ5_1 {
-  static constexpr std::size_t size = 32;
+  static constexpr std::size_t kSize = 32;
   std::uint16_t scale;
   std::uint16_t offset;
-  BitFields<1, size> high;
-  BitFields<4, size, 16> low;
+  BitFields<1, kSize> high;
+  BitFields<4, kSize, 16> low;
 };
 
 /// Weight i is scale * codes[i]. Encoders stay within [-127, 127], but a file may hold -128.
 struct BlockQ8_0 {
-  static constexpr std::size_t size = 32;
+  static constexpr std::size_t kSize = 32;
   std::uint16_t scale;
-  std::array<std::int8_t, size> codes;
+  std::array<std::int8_t, kSize> codes;
 };
 
 void decode_block(const BlockQ4_0& block, float* values);

@@ -13,21 +13,21 @@ namespace treadle {
 template <std::size_t Bits, std::size_t Count, std::size_t Run = 1>
 struct BitFields {
   using Unpacked = std::array<std::uint8_t, Count>;
-  static constexpr std::size_t per_byte = 8 / Bits;
-  static constexpr unsigned mask = (1U << Bits) - 1;
-  static_assert(8 % Bits == 0 && Count % (Run * per_byte) == 0);
+  static constexpr std::size_t kPerByte = 8 / Bits;
+  static constexpr unsigned kMask = (1U << Bits) - 1;
+  static_assert(8 % Bits == 0 && Count % (Run * kPerByte) == 0);
 
-  std::array<std::uint8_t, Count / per_byte> bytes;
+  std::array<std::uint8_t, Count / kPerByte> bytes;
 
   int operator[](std::size_t index) const {
-    const unsigned byte = bytes[(index / (Run * per_byte) * Run) + (index % Run)];
-    return static_cast<int>((byte >> (index / Run % per_byte * Bits)) & mask);
+    const unsigned byte = bytes[(index / (Run * kPerByte) * Run) + (index % Run)];
+    return static_cast<int>((byte >> (index / Run % kPerByte * Bits)) & kMask);
   }
 
   /// Puts each field into the clear bits of its element of `fields`, from bit `shift` up.
   void unpack(Unpacked& fields, unsigned shift = 0) const {
     for_each_field([&](std::size_t index, std::size_t byte, std::size_t bit) {
-      fields[index] |= static_cast<std::uint8_t>(((unsigned{bytes[byte]} >> bit) & mask) << shift);
+      fields[index] |= static_cast<std::uint8_t>(((unsigned{bytes[byte]} >> bit) & kMask) << shift);
     });
   }
 
@@ -35,7 +35,7 @@ struct BitFields {
   static BitFields pack(const Unpacked& fields, unsigned shift = 0) {
     BitFields packed{};
     for_each_field([&](std::size_t index, std::size_t byte, std::size_t bit) {
-      packed.bytes[byte] |= static_cast<std::uint8_t>(((unsigned{fields[index]} >> shift) & mask) << bit);
+      packed.bytes[byte] |= static_cast<std::uint8_t>(((unsigned{fields[index]} >> shift) & kMask) << bit);
     });
     return packed;
   }
@@ -44,10 +44,10 @@ struct BitFields {
   /// The innermost loop has a constant shift and consecutive bytes, which compilers vectorise.
   template <class Visit>
   static void for_each_field(Visit visit) {
-    for (std::size_t start = 0; start < Count / per_byte; start += Run) {
+    for (std::size_t start = 0; start < Count / kPerByte; start += Run) {
 #pragma GCC unroll 8
-      for (std::size_t layer = 0; layer < per_byte; ++layer) {
-        for (std::size_t i = 0; i < Run; ++i) visit((start * per_byte) + (layer * Run) + i, start + i, layer * Bits);
+      for (std::size_t layer = 0; layer < kPerByte; ++layer) {
+        for (std::size_t i = 0; i < Run; ++i) visit((start * kPerByte) + (layer * Run) + i, start + i, layer * Bits);
       }
     }
   }

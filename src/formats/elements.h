@@ -13,23 +13,23 @@
 namespace treadle {
 
 struct ElementF32 {
-  static constexpr std::size_t size = 1;
+  static constexpr std::size_t kSize = 1;
   float value;
 };
 
 struct ElementF16 {
-  static constexpr std::size_t size = 1;
+  static constexpr std::size_t kSize = 1;
   std::uint16_t bits;
 };
 
 struct ElementBF16 {
-  static constexpr std::size_t size = 1;
+  static constexpr std::size_t kSize = 1;
   std::uint16_t bits;
 };
 
 template <std::signed_integral Integer>
 struct IntegerElement {
-  static constexpr std::size_t size = 1;
+  static constexpr std::size_t kSize = 1;
   Integer value;
 };
 

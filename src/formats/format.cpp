@@ -21,18 +21,18 @@ static_assert(std::endian::native == std::endian::little, "blocks are read and w
 
 template <class Block>
 void decode_blocks(const std::byte* source, float* values, std::int64_t count) {
-  for (std::size_t i = 0; i < static_cast<std::size_t>(count) / Block::size; ++i) {
+  for (std::size_t i = 0; i < static_cast<std::size_t>(count) / Block::kSize; ++i) {
     Block block{};
     std::memcpy(&block, source + (i * sizeof block), sizeof block);
-    decode_block(block, values + (i * Block::size));
+    decode_block(block, values + (i * Block::kSize));
   }
 }
 
 template <class Block>
 void encode_blocks(const float* values, std::byte* destination, std::int64_t count) {
-  for (std::size_t i = 0; i < static_cast<std::size_t>(count) / Block::size; ++i) {
+  for (std::size_t i = 0; i < static_cast<std::size_t>(count) / Block::kSize; ++i) {
     Block block{};
-    encode_block(values + (i * Block::size), block);
+    encode_block(values + (i * Block::kSize), block);
     std::memcpy(destination + (i * sizeof block), &block, sizeof block);
   }
 }
@@ -41,7 +41,7 @@ void encode_blocks(const float* values, std::byte* destination, std::int64_t cou
 template <class Block, std::int64_t Bytes>
 constexpr Format describe(DType dtype, std::string_view name) {
   static_assert(sizeof(Block) == Bytes);
-  Format format{dtype, name, Block::size, Bytes, decode_blocks<Block>, nullptr};
+  Format format{dtype, name, Block::kSize, Bytes, decode_blocks<Block>, nullptr};
   if constexpr (requires(const float* values, Block block) { encode_block(values, block); }) {
     format.encode = encode_blocks<Block>;
   }

@@ -16,6 +16,7 @@ struct Format {
   std::int64_t block_bytes;
   void (*decode)(const std::byte* source, float* values, std::int64_t count);
   /// Null if the type can only be read. Integers are truncated and saturate, and NaN gives 0.
+  /// A block with a weight that is not finite, or too large for its scale, decodes as NaN or infinity throughout.
   void (*encode)(const float* values, std::byte* destination, std::int64_t count);
 };
 

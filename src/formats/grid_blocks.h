@@ -22,7 +22,7 @@ struct SignsAndScale {
 
 /// A weight is scale * (2s + 1) / 8 times its signed element of kIq2XxsGrid.
 struct BlockIQ2_XXS {
-  static constexpr std::size_t size = 256;
+  static constexpr std::size_t kSize = 256;
   struct Group {
     std::array<std::uint8_t, 4> indices;
     SignsAndScale signs_and_scale;
@@ -33,7 +33,7 @@ struct BlockIQ2_XXS {
 
 /// A weight is scale * (2s + 1) / 8 times its signed element of kIq2XsGrid, in groups of 16.
 struct BlockIQ2_XS {
-  static constexpr std::size_t size = 256;
+  static constexpr std::size_t kSize = 256;
   std::uint16_t scale;
   std::array<std::uint16_t, 32> vectors;  ///< The low 9 bits index the grid, and the top 7 `kEvenSigns`.
   BitFields<4, 16> group_scales;
@@ -41,7 +41,7 @@ struct BlockIQ2_XS {
 
 /// A weight is scale * (2s + 1) / 8 times its signed element of kIq2SGrid, in groups of 16.
 struct BlockIQ2_S {
-  static constexpr std::size_t size = 256;
+  static constexpr std::size_t kSize = 256;
   std::uint16_t scale;
   std::array<std::uint8_t, 32> indices_low;
   std::array<std::uint8_t, 32> signs;
@@ -51,7 +51,7 @@ struct BlockIQ2_S {
 
 /// A weight is scale * (2s + 1) / 4 times its signed element of kIq3XxsGrid, in groups of 32.
 struct BlockIQ3_XXS {
-  static constexpr std::size_t size = 256;
+  static constexpr std::size_t kSize = 256;
   std::uint16_t scale;
   std::array<std::uint8_t, 64> indices;
   std::array<SignsAndScale, 8> groups;
@@ -59,7 +59,7 @@ struct BlockIQ3_XXS {
 
 /// A weight is scale * (2s + 1) times its signed element of kIq3SGrid, in groups of 32.
 struct BlockIQ3_S {
-  static constexpr std::size_t size = 256;
+  static constexpr std::size_t kSize = 256;
   std::uint16_t scale;
   std::array<std::uint8_t, 64> indices_low;
   BitFields<1, 64> indices_high;  ///< Bit 8 of each index.
@@ -69,7 +69,7 @@ struct BlockIQ3_S {
 
 /// A weight is scale * (2s + 1) * (its element of kIq1Grid + shift), in groups of 32. The shift is 1/8 or -1/8.
 struct BlockIQ1_S {
-  static constexpr std::size_t size = 256;
+  static constexpr std::size_t kSize = 256;
   std::uint16_t scale;
   std::array<std::uint8_t, 32> indices_low;
   /// Bits 3k to 3k + 2 are bits 8 to 10 of the group's index k, bits 12 to 14 are s, and bit 15 is set if the shift is
@@ -79,7 +79,7 @@ struct BlockIQ1_S {
 
 /// The weights of IQ1_S, but with a shift for each vector and groups of 16.
 struct BlockIQ1_M {
-  static constexpr std::size_t size = 256;
+  static constexpr std::size_t kSize = 256;
   std::array<std::uint8_t, 32> indices_low;
   /// The low three bits are bits 8 to 10 of the vector's index, and the fourth is set if its shift is negative.
   BitFields<4, 32> vectors;

@@ -32,10 +32,10 @@ template <class Block, class PerGroup>
 void decode_with_mins(const Block& block, const Codes& codes, const PerGroup& scales, const PerGroup& mins,
                       float* values) {
   for (std::size_t g = 0; g < scales.size(); ++g) {
-    const std::size_t start = g * Block::group_size;
+    const std::size_t start = g * Block::kGroupSize;
     const float step = f16_to_f32(block.scale) * static_cast<float>(scales[g]);
     const float min = f16_to_f32(block.min_scale) * static_cast<float>(mins[g]);
-    for (std::size_t i = 0; i < Block::group_size; ++i)
+    for (std::size_t i = 0; i < Block::kGroupSize; ++i)
       values[start + i] = (step * static_cast<float>(codes[start + i])) - min;
   }
 }
@@ -97,7 +97,7 @@ void decode_block(const BlockQ6_K& block, float* values) {
 }
 
 void encode_block(const float* values, BlockQ2_K& block) {
-  const SuperBlock found = search_scales_and_mins(values, BlockQ2_K::group_size, 16, kSearchQ2);
+  const SuperBlock found = search_scales_and_mins(values, BlockQ2_K::kGroupSize, 16, kSearchQ2);
   block = {.scale = found.scale, .min_scale = found.min_scale};
   for (std::size_t g = 0; g < block.groups.size(); ++g) {
     block.groups[g] = static_cast<std::uint8_t>(found.group_scales[g] + (16 * found.group_mins[g]));
@@ -106,26 +106,26 @@ void encode_block(const float* values, BlockQ2_K& block) {
 }
 
 void encode_block(const float* values, BlockQ3_K& block) {
-  const SuperBlock found = search_signed_scales(values, BlockQ3_K::group_size, 32, kSearchQ3);
+  const SuperBlock found = search_signed_scales(values, BlockQ3_K::kGroupSize, 32, kSearchQ3);
   block.scale = found.scale;
   pack(found.biased_scales<16>(32), block.group_scales_low, block.group_scales_high);
   pack(found.codes, block.low, block.high);
 }
 
 void encode_block(const float* values, BlockQ4_K& block) {
-  const SuperBlock found = search_scales_and_mins(values, BlockQ4_K::group_size, 64, kSearchQ4);
+  const SuperBlock found = search_scales_and_mins(values, BlockQ4_K::kGroupSize, 64, kSearchQ4);
   block = {found.scale, found.min_scale, pack_six_bits(found)};
   pack(found.codes, block.codes);
 }
 
 void encode_block(const float* values, BlockQ5_K& block) {
-  const SuperBlock found = search_scales_and_mins(values, BlockQ5_K::group_size, 64, kSearchQ5);
+  const SuperBlock found = search_scales_and_mins(values, BlockQ5_K::kGroupSize, 64, kSearchQ5);
   block = {found.scale, found.min_scale, pack_six_bits(found)};
   pack(found.codes, block.low, block.high);
 }
 
 void encode_block(const float* values, BlockQ6_K& block) {
-  const SuperBlock found = search_signed_scales(values, BlockQ6_K::group_size, 128, kSearchQ6);
+  const SuperBlock found = search_signed_scales(values, BlockQ6_K::kGroupSize, 128, kSearchQ6);
   block.scale = found.scale;
   std::ranges::copy(found.group_scales, block.group_scales.begin());
   pack(found.codes, block.low, block.high);

@@ -14,20 +14,20 @@ namespace treadle {
 
 /// Weight i is (scale * (groups[g] & 15)) * codes[i] - min_scale * (groups[g] >> 4).
 struct BlockQ2_K {
-  static constexpr std::size_t size = 256;
-  static constexpr std::size_t group_size = 16;
+  static constexpr std::size_t kSize = 256;
+  static constexpr std::size_t kGroupSize = 16;
   std::array<std::uint8_t, 16> groups;
-  BitFields<2, size, 32> codes;
+  BitFields<2, kSize, 32> codes;
   std::uint16_t scale;
   std::uint16_t min_scale;
 };
 
 /// Weight i is (scale * (group scale g - 32)) * (code i - 4).
 struct BlockQ3_K {
-  static constexpr std::size_t size = 256;
-  static constexpr std::size_t group_size = 16;
-  BitFields<1, size, 32> high;
-  BitFields<2, size, 32> low;
+  static constexpr std::size_t kSize = 256;
+  static constexpr std::size_t kGroupSize = 16;
+  BitFields<1, kSize, 32> high;
+  BitFields<2, kSize, 32> low;
   BitFields<4, 16, 8> group_scales_low;
   BitFields<2, 16, 4> group_scales_high;
   std::uint16_t scale;
@@ -46,31 +46,31 @@ struct ScalesAndMins {
 
 /// Weight i is (scale * groups.scales()[g]) * codes[i] - min_scale * groups.mins()[g].
 struct BlockQ4_K {
-  static constexpr std::size_t size = 256;
-  static constexpr std::size_t group_size = 32;
+  static constexpr std::size_t kSize = 256;
+  static constexpr std::size_t kGroupSize = 32;
   std::uint16_t scale;
   std::uint16_t min_scale;
   ScalesAndMins groups;
-  BitFields<4, size, 32> codes;
+  BitFields<4, kSize, 32> codes;
 };
 
 /// Weight i is (scale * groups.scales()[g]) * code i - min_scale * groups.mins()[g].
 struct BlockQ5_K {
-  static constexpr std::size_t size = 256;
-  static constexpr std::size_t group_size = 32;
+  static constexpr std::size_t kSize = 256;
+  static constexpr std::size_t kGroupSize = 32;
   std::uint16_t scale;
   std::uint16_t min_scale;
   ScalesAndMins groups;
-  BitFields<1, size, 32> high;
-  BitFields<4, size, 32> low;
+  BitFields<1, kSize, 32> high;
+  BitFields<4, kSize, 32> low;
 };
 
 /// Weight i is (scale * group_scales[g]) * (code i - 32).
 struct BlockQ6_K {
-  static constexpr std::size_t size = 256;
-  static constexpr std::size_t group_size = 16;
-  BitFields<4, size, 64> low;
-  BitFields<2, size, 32> high;
+  static constexpr std::size_t kSize = 256;
+  static constexpr std::size_t kGroupSize = 16;
+  BitFields<4, kSize, 64> low;
+  BitFields<2, kSize, 32> high;
   std::array<std::int8_t, 16> group_scales;
   std::uint16_t scale;
 };

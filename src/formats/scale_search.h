@@ -15,7 +15,8 @@ struct Search {
   Levels levels;
   float emphasis;  ///< See Group.
   /// A start puts an extreme weight at a distance from the last level, counted outwards in the units of the levels.
-  /// There are `starts` distances, evenly spaced from `inner` to `outer`, for each of the ends that are tried.
+  /// There are `starts` distances (two or more), evenly spaced from `inner` to `outer`, for each of the ends that are
+  /// tried.
   int starts;
   float inner;
   float outer;

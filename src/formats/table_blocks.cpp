@@ -16,7 +16,7 @@ using Codes = std::array<std::uint8_t, 32>;
 
 const Search& iq4_search() {
   static const LevelTable table(kIq4Values);
-  static const Search search{.levels = {-127, 113, &table}, .emphasis = 1.5F, .starts = 8, .inner = -28, .outer = 10};
+  static const Search search{.levels = {-127, 113, &table}, .emphasis = 0.4F, .starts = 7, .inner = -8, .outer = 10};
   return search;
 }
 
@@ -41,7 +41,7 @@ void decode_block(const BlockIQ4_XS& block, float* values) {
   const auto codes = unpack(block.codes);
   const auto group_scales = unpack(block.group_scales_low, block.group_scales_high);
   for (std::size_t g = 0; g < group_scales.size(); ++g) {
-    const std::size_t start = g * BlockIQ4_XS::group_size;
+    const std::size_t start = g * BlockIQ4_XS::kGroupSize;
     const float scale = f16_to_f32(block.scale) * static_cast<float>(group_scales[g] - 32);
     look_up(&codes[start], kIq4Values, scale, values + start);
   }
@@ -53,7 +53,7 @@ void decode_block(const BlockMXFP4& block, float* values) {
 
 void encode_block(const float* values, BlockIQ4_NL& block) {
   const Search& search = iq4_search();
-  const Group group({values, BlockIQ4_NL::size}, search.levels, search.emphasis);
+  const Group group({values, BlockIQ4_NL::kSize}, search.levels, search.emphasis);
   block.scale = f32_to_f16(search_scale(group, search).scale);
   Codes codes{};
   group.round({f16_to_f32(block.scale)}, codes.data());
@@ -61,14 +61,14 @@ void encode_block(const float* values, BlockIQ4_NL& block) {
 }
 
 void encode_block(const float* values, BlockIQ4_XS& block) {
-  const SuperBlock found = search_signed_scales(values, BlockIQ4_XS::group_size, 32, iq4_search());
+  const SuperBlock found = search_signed_scales(values, BlockIQ4_XS::kGroupSize, 32, iq4_search());
   block.scale = found.scale;
   pack(found.biased_scales<8>(32), block.group_scales_low, block.group_scales_high);
   pack(found.codes, block.codes);
 }
 
 void encode_block(const float* values, BlockMXFP4& block) {
-  const std::span<const float> weights(values, BlockMXFP4::size);
+  const std::span<const float> weights(values, BlockMXFP4::kSize);
   Codes codes{};
   if (!std::ranges::all_of(weights, [](float weight) { return std::isfinite(weight); })) {
     // This is NaN to a reader that follows the MX specification, and overflows to infinity in the others.
@@ -83,7 +83,7 @@ void encode_block(const float* values, BlockMXFP4& block) {
   const int exponent = std::ilogb(std::max({-summary.low, summary.high, 8 * mxfp4_scale(0)})) - 3 + 128;
 
   // Exponents span all of f32, so the candidates are compared in units of the first, where squares stay in range.
-  std::array<float, BlockMXFP4::size> scaled{};
+  std::array<float, BlockMXFP4::kSize> scaled{};
   std::ranges::transform(weights, scaled.begin(),
                          [unit = mxfp4_scale(exponent)](float weight) { return weight / unit; });
   static const LevelTable table(kMxfp4Values);

@@ -119,8 +119,8 @@ TEST_P(Encoder, TakesWeightsOfOneSign) {
 }
 
 TEST_P(Encoder, NeverMakesTinyWeightsWorseThanZeros) {
-  for (double factor = 1e-2; factor > 1e-44; factor /= 7) {
-    EXPECT_LE(relative_error(sample(256, factor)), 1) << factor;
+  for (int exponent = -6; exponent > -146; --exponent) {
+    EXPECT_LE(relative_error(sample(256, std::ldexp(1, exponent))), 1) << exponent;
   }
 }
 

@@ -53,7 +53,9 @@ def weights(request):
 def assert_same_floats(actual, expected):
     """Bit for bit, except that one NaN is as good as another."""
     np.testing.assert_array_equal(np.isnan(actual), np.isnan(expected))
-    np.testing.assert_array_equal(actual[~np.isnan(actual)].view(np.uint32), expected[~np.isnan(actual)].view(np.uint32))
+    np.testing.assert_array_equal(
+        actual[~np.isnan(actual)].view(np.uint32), expected[~np.isnan(actual)].view(np.uint32)
+    )
 
 
 def test_codebooks_are_current():

@@ -6,13 +6,14 @@ Usage: python tests/oracles/block_formats.py PATH/TO/libggml-base.so
 import ctypes
 import sys
 from pathlib import Path
+from typing import TypeAlias
 
 import gguf
 import numpy as np
 from numpy.typing import NDArray
 
-Bytes = NDArray[np.uint8]
-Floats = NDArray[np.float32]
+Bytes: TypeAlias = NDArray[np.uint8]
+Floats: TypeAlias = NDArray[np.float32]
 
 BASIC = ["q4_0", "q4_1", "q5_0", "q5_1", "q8_0"]
 SEARCHED = ["q2_k", "q3_k", "q4_k", "q5_k", "q6_k", "iq4_nl", "iq4_xs", "mxfp4"]
