@@ -5,6 +5,8 @@
 
 #include <algorithm>
 #include <cstdio>
+#include <functional>
+#include <map>
 #include <system_error>
 #include <utility>
 
@@ -64,6 +66,20 @@ void RepositoryCache::set_latest_commit(const std::string& commit) const {
   const fs::path reference = folder_ / "refs" / "main";
   make_folder_for(reference);
   write_file(reference, commit);
+}
+
+std::vector<std::string> RepositoryCache::commits() const {
+  const std::optional<std::string> latest = latest_commit();
+  std::multimap<fs::file_time_type, std::string, std::greater<>> by_age;
+  std::error_code error;
+  for (const fs::directory_entry& entry : fs::directory_iterator(folder_ / "snapshots", error)) {
+    const std::string commit = entry.path().filename();
+    by_age.emplace(commit == latest ? fs::file_time_type::max() : entry.last_write_time(error), commit);
+  }
+  std::vector<std::string> result;
+  result.reserve(by_age.size());
+  for (const auto& [time, commit] : by_age) result.push_back(commit);
+  return result;
 }
 
 bool RepositoryCache::has(const std::string& commit, const std::string& name) const {

@@ -5,6 +5,7 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "base/file_descriptor.h"
 #include "base/file_lock.h"
@@ -38,6 +39,8 @@ class RepositoryCache {
 
   std::optional<std::string> latest_commit() const;
   void set_latest_commit(const std::string& commit) const;
+  /// Those that have a snapshot: the latest, and then the others from the last changed to the first.
+  std::vector<std::string> commits() const;
 
   std::filesystem::path snapshot(const std::string& commit) const { return folder_ / "snapshots" / commit; }
   bool has(const std::string& commit, const std::string& name) const;

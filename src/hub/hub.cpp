@@ -89,22 +89,28 @@ class ModelFetcher {
         cache_(settings.cache, name_.repository) {}
 
   fs::path resolve() {
-    const std::optional<std::string> commit = cache_.latest_commit();
-    const std::optional<std::string> lacking =
-        commit ? first_missing(*commit, [&](const std::string& file) { return cache_.has(*commit, file); })
-               : main_file();
-    if (settings_.offline) {
-      if (!lacking) return location(*commit);
+    const std::vector<std::string> commits = cache_.commits();
+    const auto cached =
+        std::ranges::find_if(commits, [&](const std::string& commit) { return !first_uncached(commit); });
+    const bool is_cached = cached != commits.end();
+    if (settings_.offline && !is_cached) {
       fail<NetworkError>("{} of {} is not in the cache {}, and HF_HUB_OFFLINE forbids downloading it",
-                         printable(*lacking), name_.repository, display_name(settings_.cache));
+                         printable(commits.empty() ? main_file() : *first_uncached(commits.front())), name_.repository,
+                         display_name(settings_.cache));
     }
-    try {
-      return location(update(lacking.has_value()));
-    } catch (const NetworkError& error) {
-      if (lacking) throw;
-      log(LogLevel::warning, "using the cached copy of {}, since {}", name_.repository, error.what());
-      return location(*commit);
+    if (!settings_.offline) {
+      try {
+        return location(update(!is_cached));
+      } catch (const NetworkError& error) {
+        if (!is_cached) throw;
+        log(LogLevel::warning, "using the cached copy of {}, since {}", name_.repository, error.what());
+      }
     }
+    if (*cached != cache_.latest_commit()) {
+      log(LogLevel::warning, "using commit {} of {}, since its latest is not in the cache", printable(*cached),
+          name_.repository);
+    }
+    return location(*cached);
   }
 
  private:
@@ -131,6 +137,10 @@ class ModelFetcher {
     if (needed_ == ModelFiles::without_weights || obtain(kSafetensorsName)) return std::nullopt;
     if (!obtain(kSafetensorsIndexName)) return kSafetensorsName;
     return first_of(safetensors_shard_names(cache_.snapshot(commit) / kSafetensorsIndexName));
+  }
+
+  std::optional<std::string> first_uncached(const std::string& commit) const {
+    return first_missing(commit, [&](const std::string& file) { return cache_.has(commit, file); });
   }
 
   /// Completes the snapshot of the hub's latest commit, which it returns.
