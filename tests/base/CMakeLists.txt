@@ -1,0 +1,1 @@
+treadle_test(files SOURCES files_test.cpp output_file_test.cpp progress_bar_test.cpp USES treadle_base)

@@ -1,0 +1,374 @@
+"""Model names, downloads and the cache, against a mock hub."""
+
+import fcntl
+import json
+import os
+import random
+import ssl
+import subprocess
+import threading
+from pathlib import Path
+
+import pytest
+from mock_hub import REPOSITORY, MockHub
+
+WEIGHTS = "model.safetensors"
+CONTENT = random.Random(0).randbytes(300_000)
+TEXT_FILES = {
+    "config.json": b'{"model_type": "llama"}',
+    "generation_config.json": b"{}",
+    "tokenizer.json": b'{"model": {}}',
+    "tokenizer_config.json": b"{ }",
+    "chat_template.jinja": b"",
+}
+FILES = {**TEXT_FILES, WEIGHTS: CONTENT, "pytorch_model.bin": b"unwanted", "README.md": b"unwanted"}
+TOKEN = "hf_s3cret"
+
+
+class Client:
+    """resolve_model with a cache of its own. Keyword arguments are environment variables."""
+
+    def __init__(self, program, hub, home):
+        self.program, self.hub, self.home = program, hub, home
+        self.folder = home / "hub/models--acme--tiny-1.0"
+
+    def environment(self, **variables):
+        return {**self.hub.environment(self.home), **variables}
+
+    def resolve(self, model=REPOSITORY, *flags, **variables):
+        return Path(self.program.output(model, *flags, env=self.environment(**variables)).splitlines()[-1])
+
+    def error(self, model=REPOSITORY, **variables):
+        return self.program.error(model, env=self.environment(**variables))
+
+    def start(self):
+        variables = {k: str(v) for k, v in {**os.environ, **self.environment()}.items() if v is not None}
+        pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+        return subprocess.Popen([self.program.path, REPOSITORY], env=variables, text=True, **pipes)
+
+    def leave_partial_weights(self, content):
+        (self.folder / "blobs").mkdir(parents=True)
+        (self.folder / f"blobs/{self.hub.etag(WEIGHTS)}.incomplete").write_bytes(content)
+
+
+@pytest.fixture
+def hub():
+    with MockHub(FILES).serving() as running:
+        yield running
+
+
+@pytest.fixture
+def client(program, hub, tmp_path, monkeypatch):
+    made = Client(program("resolve_model"), hub, tmp_path / "home")
+    monkeypatch.chdir(tmp_path)
+    return made
+
+
+def contents(folder):
+    return {str(path.relative_to(folder)): path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+
+
+def status(code, headers=None):
+    return lambda handler: handler.reply(code, headers, b"<html>an error page</html>")
+
+
+def cut_after(count):
+    return lambda handler: handler.reply_with_content(CONTENT, send_only=count)
+
+
+def ranges(hub):
+    return [r.range for r in hub.requests if (r.server, r.method, r.file) == ("hub", "GET", WEIGHTS)]
+
+
+def test_downloads_only_what_is_needed_into_the_cache_layout(client, hub):
+    snapshot = client.resolve(REPOSITORY, "--without-weights")
+    assert contents(snapshot) == TEXT_FILES
+    assert client.resolve() == snapshot == client.folder / "snapshots" / hub.commit
+    assert contents(snapshot) == {**TEXT_FILES, WEIGHTS: CONTENT}
+    assert sorted(hub.downloads()) == sorted(name for name, content in contents(snapshot).items() if content)
+    assert (snapshot / WEIGHTS).readlink() == Path("../../blobs", hub.etag(WEIGHTS))
+    assert (client.folder / "refs/main").read_text() == hub.commit
+
+
+def test_a_cached_model_costs_one_request(client, hub):
+    snapshot = client.resolve()
+    hub.requests.clear()
+    assert client.resolve() == snapshot
+    assert [(r.method, r.file) for r in hub.requests] == [("HEAD", "config.json")]
+
+
+def test_reports_progress(client):
+    lines = client.program.output(REPOSITORY, env=client.environment()).splitlines()
+    done = [int(line.split()[1]) for line in lines if line.startswith(WEIGHTS)]
+    assert done == sorted(done)
+    assert (done[0], done[-1]) == (0, len(CONTENT))
+
+
+def test_a_new_commit_downloads_only_what_changed(client, hub):
+    old = client.resolve()
+    hub.files["config.json"] = b'{"new": true}'
+    hub.requests.clear()
+    new = client.resolve()
+    assert hub.downloads() == ["config.json"]
+    assert contents(new) == {**contents(old), "config.json": b'{"new": true}'}
+
+
+def test_an_update_that_fails_leaves_the_old_commit_in_use(client, hub):
+    old = client.resolve()
+    hub.files[WEIGHTS] = b"new"
+    hub.faults["GET", WEIGHTS] = [status(403)]
+    assert client.resolve() == old
+    assert client.resolve(HF_HUB_OFFLINE=1) == old
+
+
+def test_offline_falls_back_on_an_earlier_commit_that_has_the_files(client, hub):
+    old = client.resolve()
+    hub.files["README.md"] = b"new"
+    assert client.resolve(REPOSITORY, "--without-weights") != old
+    done = client.program(REPOSITORY, env=client.environment(HF_HUB_OFFLINE=1))
+    assert done.stdout == f"{old}\n"
+    assert f"commit {old.name}" in done.stderr
+
+
+def test_a_deleted_blob_is_fetched_again(client):
+    weights = client.resolve() / WEIGHTS
+    weights.resolve().unlink()
+    client.resolve()
+    assert weights.read_bytes() == CONTENT
+
+
+def shard(hub, *names):
+    del hub.files[WEIGHTS]
+    hub.files[f"{WEIGHTS}.index.json"] = json.dumps({"weight_map": dict(enumerate(names))}).encode()
+
+
+def test_downloads_shards_and_names_a_missing_one(client, hub):
+    shard(hub, "a.safetensors", "b.safetensors", "a.safetensors")
+    hub.files |= {"a.safetensors": b"a", "unlisted.safetensors": b"c"}
+    assert "has no file b.safetensors" in client.error()
+    hub.files["b.safetensors"] = b"b"
+    assert {path.name for path in client.resolve().glob("*.safetensors")} == {"a.safetensors", "b.safetensors"}
+
+
+def test_downloads_every_part_of_a_gguf_file(client, hub):
+    parts = {f"q4 #1/m?-0000{i}-of-00002.gguf": bytes([i]) for i in (1, 2)}
+    hub.files |= parts
+    path = client.resolve(f"{REPOSITORY}:q4 #1/m?-00002-of-00002.gguf")
+    assert path.read_bytes() == b"\2"
+    assert contents(path.parents[1]) == parts
+
+
+@pytest.mark.parametrize("suffix", ["", ":Q4_K_M", ":typo.gguf"])
+def test_suggests_the_gguf_files_of_a_repository(client, hub, suffix):
+    hub.files = dict.fromkeys(["a.gguf", "b-00001-of-00002.gguf", "b-00002-of-00002.gguf", "README.md"], b"x")
+    assert client.error(REPOSITORY + suffix).endswith("with one of: a.gguf, b-00001-of-00002.gguf")
+
+
+def test_says_when_there_are_only_pickled_weights(client, hub):
+    del hub.files[WEIGHTS]
+    assert "Only safetensors and GGUF" in client.error()
+
+
+def test_a_local_path_wins(client, hub):
+    Path(REPOSITORY).mkdir(parents=True)
+    assert client.resolve() == Path(REPOSITORY)
+    assert not hub.requests
+
+
+@pytest.mark.parametrize("path", ["", "model", "./a", "../a", "/a", "~/a", "a/b/c", "a/b/", "a/b.gguf", "models/typo"])
+def test_a_mistyped_path_never_reaches_the_hub(client, hub, path):
+    Path("models").mkdir()
+    assert f"cannot open {path}: no such file or folder" in client.error(path)
+    assert not hub.requests
+
+
+def test_a_prefix_rules_out_a_path(client):
+    Path("acme").mkdir()
+    assert f"write hf://{REPOSITORY}" in client.error()
+    assert client.resolve(f"hf://{REPOSITORY}") == client.resolve()
+
+
+def test_offline_uses_the_cache_alone(client, hub):
+    snapshot = client.resolve(REPOSITORY, "--without-weights")
+    hub.requests.clear()
+    assert client.resolve(REPOSITORY, "--without-weights", HF_HUB_OFFLINE="True") == snapshot
+    assert f"{WEIGHTS} of {REPOSITORY} is not in the cache" in client.error(HF_HUB_OFFLINE=1)
+    assert not hub.requests
+
+
+def test_a_cached_model_opens_with_no_network(client):
+    with MockHub(FILES).serving() as gone:
+        snapshot = client.resolve(HF_ENDPOINT=gone.url)
+    assert client.resolve(HF_ENDPOINT=gone.url) == snapshot
+    assert f"the connection to {gone.url} failed" in client.error("acme/other", HF_ENDPOINT=gone.url)
+
+
+@pytest.mark.parametrize(
+    ("fault", "phrase"),
+    [
+        (status(401), "set HF_TOKEN"),
+        (status(403), "HTTP 403"),
+        (status(403, {"X-Error-Code": "GatedRepo"}), "is gated"),
+        (status(404), "has no file config.json"),
+        (status(404, {"X-Error-Code": "RepoNotFound"}), "Check the name"),
+        (status(200), "Check HF_ENDPOINT"),
+        (status(302, {"Location": "file:///dev/null"}), "not HTTPS"),
+    ],
+)
+def test_explains_a_refusal_without_retrying(client, hub, fault, phrase):
+    hub.faults["HEAD", "config.json"] = [fault]
+    assert phrase in client.error()
+    assert len(hub.requests) == 1
+
+
+def test_ends_a_loop_of_redirects(client, hub):
+    hub.faults["HEAD", "config.json"] = [status(307, {"Location": "config.json"})] * 20
+    assert "redirected more than" in client.error()
+
+
+def test_retries_and_resumes(client, hub):
+    hub.faults["HEAD", "tokenizer.json"] = [status(429, {"Retry-After": 0})]
+    hub.faults["GET", WEIGHTS] = [status(503), *[cut_after(1000)] * 7]
+    assert contents(client.resolve()) == {**TEXT_FILES, WEIGHTS: CONTENT}
+    assert ranges(hub) == [None, None, *(f"bytes={i}000-" for i in range(1, 8))]
+
+
+def test_gives_up_and_the_next_run_resumes(client, hub):
+    hub.faults["GET", WEIGHTS] = [cut_after(100_000), *[status(500)] * 5]
+    assert "stopped at 100.0 kB of 300.0 kB" in client.error()
+    assert "is not in the cache" in client.error(HF_HUB_OFFLINE=1)
+    hub.requests.clear()
+    assert (client.resolve() / WEIGHTS).read_bytes() == CONTENT
+    assert ranges(hub) == ["bytes=100000-"]
+
+
+@pytest.mark.parametrize(
+    "fault",
+    [
+        lambda handler: handler.reply(200, body=CONTENT),
+        lambda handler: handler.reply(206, {"Content-Range": "bytes 5-299999/300000"}, CONTENT[5:]),
+        status(416),
+    ],
+)
+def test_starts_again_if_the_server_cannot_resume(client, hub, fault):
+    client.leave_partial_weights(CONTENT[:1000])
+    hub.faults["GET", WEIGHTS] = [fault]
+    assert (client.resolve() / WEIGHTS).read_bytes() == CONTENT
+
+
+@pytest.mark.parametrize("leftover", [b"wrong", CONTENT, CONTENT + b"more"], ids=["wrong", "whole", "long"])
+def test_recovers_from_any_partial_file(client, leftover):
+    client.leave_partial_weights(leftover)
+    assert (client.resolve() / WEIGHTS).read_bytes() == CONTENT
+    assert not list(client.folder.glob("blobs/*.incomplete"))
+
+
+@pytest.mark.parametrize("name", ["tokenizer.json", WEIGHTS])
+@pytest.mark.parametrize(("extra", "phrase"), [(0, "wrong checksum"), (1, "sent more than")])
+def test_never_keeps_wrong_content(client, hub, name, extra, phrase):
+    hub.faults["GET", name] = [lambda handler: handler.reply(200, body=bytes(len(FILES[name]) + extra))] * 2
+    assert phrase in client.error()
+    assert not (client.folder / "blobs" / hub.etag(name)).exists()
+
+
+@pytest.mark.parametrize(("method", "variable"), [("HEAD", "HF_HUB_ETAG_TIMEOUT"), ("GET", "HF_HUB_DOWNLOAD_TIMEOUT")])
+def test_a_silent_server_times_out(client, hub, method, variable):
+    done = threading.Event()
+    hub.faults[method, WEIGHTS] = [lambda handler: done.wait(120)]
+    timeouts = {"HF_HUB_ETAG_TIMEOUT": 1500000000, "HF_HUB_DOWNLOAD_TIMEOUT": 10**30, variable: 1}
+    client.program.output(REPOSITORY, env=client.environment(**timeouts), timeout=60)
+    done.set()
+    assert sum((r.server, r.method, r.file) == ("hub", method, WEIGHTS) for r in hub.requests) >= 2
+
+
+def test_waits_for_the_holder_of_a_lock_and_uses_its_download(client, hub):
+    lock = client.home / f"hub/.locks/{client.folder.name}/{hub.etag(WEIGHTS)}.lock"
+    lock.parent.mkdir(parents=True)
+    with lock.open("w") as held:
+        fcntl.flock(held, fcntl.LOCK_EX)
+        process = client.start()
+        assert "waiting for another process" in process.stderr.readline()
+        (client.folder / "blobs" / hub.etag(WEIGHTS)).write_bytes(CONTENT)
+    output, _ = process.communicate(timeout=60)
+    assert Path(output.splitlines()[-1], WEIGHTS).read_bytes() == CONTENT
+    assert WEIGHTS not in hub.downloads()
+
+
+@pytest.mark.parametrize("source", ["variable", "file"])
+def test_the_token_goes_to_the_hub_alone(client, hub, source):
+    client.home.mkdir()
+    (client.home / "token").write_text(f"\ufeff{TOKEN}\r\n" if source == "file" else "hf_other")
+    variables = client.environment(TREADLE_LOG="debug", HF_TOKEN=TOKEN if source == "variable" else None)
+    done = client.program(REPOSITORY, env=variables)
+    assert done.returncode == 0
+    assert {(r.server, r.authorization) for r in hub.requests} == {("hub", f"Bearer {TOKEN}"), ("storage", None)}
+    assert hub.storage_url in done.stderr
+    assert TOKEN not in done.stderr
+    assert "s1gnature" not in done.stderr
+
+
+@pytest.mark.parametrize(
+    ("variable", "value"),
+    [("HF_TOKEN", f"{TOKEN}\r\nX-More: 1"), ("HF_HUB_ETAG_TIMEOUT", "soon"), ("HF_ENDPOINT", "no address")],
+)
+def test_names_a_variable_that_makes_no_sense(client, hub, variable, value):
+    message = client.error(**{variable: value})
+    assert variable in message
+    assert TOKEN not in message
+    assert not hub.requests
+
+
+@pytest.mark.parametrize("header", ["ETag", "X-Repo-Commit"])
+def test_names_in_headers_cannot_leave_the_cache(client, hub, tmp_path, header):
+    headers = {"ETag": hub.etag("config.json"), "X-Repo-Commit": hub.commit, header: "../../../../escaped"}
+    hub.faults["HEAD", "config.json"] = [lambda handler: handler.reply(200, headers, FILES["config.json"])]
+    assert "no valid commit, ETag and size" in client.error()
+    assert not list(tmp_path.iterdir())
+
+
+def test_names_of_files_cannot_leave_the_cache(client, hub):
+    shard(hub, "../../../../escaped.safetensors")
+    assert "same folder" in client.error()
+    assert "after its colon" in client.error(f"{REPOSITORY}:../../escaped.gguf")
+
+
+@pytest.mark.parametrize(
+    ("variables", "place"),
+    [
+        ({}, ".cache/huggingface/hub"),
+        ({"XDG_CACHE_HOME": "~/xdg"}, "xdg/huggingface/hub"),
+        ({"XDG_CACHE_HOME": "~/xdg", "HF_HOME": "~/hf"}, "hf/hub"),
+        ({"HF_HOME": "~/hf", "HF_HUB_CACHE": "~/cache"}, "cache"),
+    ],
+)
+def test_finds_the_cache(client, tmp_path, variables, place):
+    snapshot = client.resolve(**{"HOME": tmp_path, "HF_HOME": None, "XDG_CACHE_HOME": None, **variables})
+    assert snapshot.parents[2] == tmp_path / place
+
+
+@pytest.mark.parametrize("variable", ["http_proxy", "HTTP_PROXY", "ALL_PROXY"])
+def test_uses_a_proxy(client, hub, variable):
+    with MockHub({**FILES, "config.json": b"from the proxy"}).serving() as proxy:
+        proxied = client.resolve(REPOSITORY, "--without-weights", **{variable: proxy.url})
+        direct = client.resolve(REPOSITORY, "--without-weights", NO_PROXY="127.0.0.1", **{variable: proxy.url})
+    assert (proxied.name, direct.name) == (proxy.commit, hub.commit)
+
+
+def test_checks_certificates_and_never_leaves_https(client, tmp_path):
+    certificate, key = tmp_path / "authorities/hub.pem", tmp_path / "key.pem"
+    certificate.parent.mkdir()
+    request = (
+        "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=hub -addext subjectAltName=IP:127.0.0.1"
+    )
+    subprocess.run(["openssl", *request.split(), "-keyout", key, "-out", certificate], check=True, capture_output=True)
+    subprocess.run(["openssl", "rehash", certificate.parent], check=True)
+    tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    tls.load_cert_chain(certificate, key)
+
+    trusts = dict.fromkeys(["SSL_CERT_FILE", "CURL_CA_BUNDLE", "REQUESTS_CA_BUNDLE"], certificate)
+    with MockHub(FILES).serving(tls) as secure:
+        assert "certificate" in client.error(HF_ENDPOINT=secure.url)
+        for variable, value in {**trusts, "SSL_CERT_DIR": certificate.parent}.items():
+            variables = {"HF_ENDPOINT": secure.url, "HF_HOME": tmp_path / variable, variable: value}
+            assert contents(client.resolve(REPOSITORY, "--without-weights", **variables)) == TEXT_FILES
+        assert "not HTTPS" in client.error(HF_ENDPOINT=secure.url, SSL_CERT_FILE=certificate)
