@@ -4,6 +4,35 @@ pkg_check_modules(utf8proc REQUIRED IMPORTED_TARGET libutf8proc)
 
 treadle_layer(text
   SOURCES
+    chat_request.cpp
+    chat_template.cpp
+    jinja/access.cpp
+    jinja/arguments.cpp
+    jinja/budget.cpp
+    jinja/dict.cpp
+    jinja/evaluate_expressions.cpp
+    jinja/evaluate_statements.cpp
+    jinja/filters.cpp
+    jinja/formatting.cpp
+    jinja/globals.cpp
+    jinja/lexer.cpp
+    jinja/loop.cpp
+    jinja/methods.cpp
+    jinja/numbers.cpp
+    jinja/objects.cpp
+    jinja/operators.cpp
+    jinja/parse_expressions.cpp
+    jinja/parse_statements.cpp
+    jinja/parser.cpp
+    jinja/printing.cpp
+    jinja/sequence_filters.cpp
+    jinja/string_methods.cpp
+    jinja/strings.cpp
+    jinja/template.cpp
+    jinja/tests.cpp
+    jinja/text.cpp
+    jinja/unicode.cpp
+    jinja/value.cpp
     stream/stop_filter.cpp
     stream/stream_decoder.cpp
     tokenizer/added_tokens.cpp
