@@ -6,6 +6,7 @@
 #include "base/fail.h"
 #include "compile/replay.h"
 #include "compile/trace.h"
+#include "core/apply.h"
 #include "core/tensor_data.h"
 #include "treadle/ops.h"
 
@@ -61,6 +62,7 @@ class Program::State {
         arena_(options.arena ? options.arena : make_arena()),
         replay_(plan_for(graph, slots, options.fuse), slots.size()) {
     arena_->reserve(device_, replay_.plan().arena_bytes);
+    for (const Tensor& input : graph.inputs) live_rows_.push_back(input.data().live_rows);
     std::size_t slot = output_slot(outputs_.size());
     for (const std::shared_ptr<Buffer>& buffer : slots.captured()) {
       captured_.push_back(whole_buffer(buffer, device_));
@@ -103,6 +105,9 @@ class Program::State {
       const Tensor& input = inputs[index];
       const Layout& layout = inputs_[index];
       require_unshared(index, inputs);
+      if (!same_live_rows(input.data().live_rows, live_rows_[index])) {
+        fail<ValueError>("program: input {} has other live rows than its example; pass the count as an input", index);
+      }
       const bool usable = input.data().layout == layout || (input.is_contiguous() && is_dense(layout));
       bind(input_slot(index), input, layout, usable, true);
     }
@@ -155,6 +160,8 @@ class Program::State {
   Device& device_;
   std::vector<Layout> inputs_;
   std::vector<Layout> outputs_;
+  /// Of each input. The plan has captured these counts.
+  std::vector<Tensor> live_rows_;
   std::vector<Tensor> captured_;
   std::vector<Tensor> written_captures_;
   std::shared_ptr<Arena> arena_;
