@@ -6,12 +6,14 @@ add_executable(treadle
   inspect.cpp
   main.cpp
   model_options.cpp
+  ops.cpp
   options.cpp
   output.cpp
   parser.cpp)
 treadle_compile_rules(treadle)
 target_link_libraries(treadle PRIVATE CLI11::CLI11
   treadle_backends
+  treadle_conformance
   treadle_engine
   treadle_hub)
 

@@ -27,6 +27,7 @@ std::unique_ptr<Command> make_perplexity_command();
 std::unique_ptr<Command> make_run_command();
 std::unique_ptr<Command> make_template_command();
 std::unique_ptr<Command> make_tokenize_command();
+std::unique_ptr<Command> make_ops_command();
 
 struct CommandEntry {
   std::string_view name;

@@ -18,6 +18,7 @@ std::vector<CommandEntry> commands() {
   return {
       {"inspect", "Describe a model, and the memory that it needs", make_inspect_command},
       {"bench", "Measure the speed of prompts and of decoding", make_bench_command},
+      {"ops", "Test a device's kernels against the reference", make_ops_command},
       {"devices", "List the devices that can run a model", make_devices_command},
   };
 }

@@ -16,7 +16,7 @@ namespace {
 using enum DType;
 using Tensors = std::span<const Tensor>;
 
-/// The types of ggml's copy cases, in their order.
+/// The types of the `copy` cases, in their order.
 constexpr std::array kMatrixTypes = {f32,  f16,  bf16,    q4_0,   q4_1,  q5_0,    q5_1,  q8_0,  q2_k,   q3_k,  q4_k,
                                      q5_k, q6_k, iq2_xxs, iq2_xs, iq2_s, iq3_xxs, iq1_s, iq1_m, iq4_nl, iq3_s, iq4_xs};
 
