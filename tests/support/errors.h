@@ -5,6 +5,8 @@
 #include <initializer_list>
 #include <string_view>
 
+#include "treadle/error.h"
+
 namespace treadle::test {
 
 /// Succeeds if `action` throws an `Expected` whose message holds every one of `phrases`.
