@@ -1,0 +1,8 @@
+treadle_test(compile
+  SOURCES
+    fusion_test.cpp
+    memory_plan_test.cpp
+    plan_cache_test.cpp
+    program_test.cpp
+    random_graphs_test.cpp
+  USES treadle_conformance)

@@ -1,0 +1,6 @@
+treadle_test(ops
+  SOURCES
+    copy_test.cpp
+    errors_test.cpp
+    view_test.cpp
+  USES treadle_conformance)
