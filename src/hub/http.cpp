@@ -53,8 +53,9 @@ Response received(CURL* curl) {
   long status = 0;
   curl_easy_getinfo(curl, CURLINFO_RESPONSE_CODE, &status);
   Response response{.status = static_cast<int>(status)};
-  curl_header* header = nullptr;
-  for (std::size_t i = 0; i < kMaxHeaders && (header = curl_easy_nextheader(curl, CURLH_HEADER, -1, header)); ++i) {
+  const auto after = [&](curl_header* header) { return curl_easy_nextheader(curl, CURLH_HEADER, -1, header); };
+  for (curl_header* header = after(nullptr); header != nullptr && response.headers.size() < kMaxHeaders;
+       header = after(header)) {
     response.headers.try_emplace(lower_case(header->name), header->value);
   }
   return response;
