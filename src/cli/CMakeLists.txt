@@ -6,10 +6,15 @@ add_executable(treadle
   inspect.cpp
   main.cpp
   model_options.cpp
+  model_text.cpp
   ops.cpp
   options.cpp
   output.cpp
-  parser.cpp)
+  parser.cpp
+  perplexity.cpp
+  run.cpp
+  template.cpp
+  tokenize.cpp)
 treadle_compile_rules(treadle)
 target_link_libraries(treadle PRIVATE CLI11::CLI11
   treadle_backends

@@ -16,7 +16,11 @@ constexpr int kBadUsage = 2;
 
 std::vector<CommandEntry> commands() {
   return {
+      {"run", "Continue a prompt, or answer it", make_run_command},
+      {"tokenize", "Turn text into token ids", make_tokenize_command},
+      {"template", "Render a chat template", make_template_command},
       {"inspect", "Describe a model, and the memory that it needs", make_inspect_command},
+      {"perplexity", "Score a model on a text, or against another model", make_perplexity_command},
       {"bench", "Measure the speed of prompts and of decoding", make_bench_command},
       {"ops", "Test a device's kernels against the reference", make_ops_command},
       {"devices", "List the devices that can run a model", make_devices_command},
