@@ -1,0 +1,188 @@
+"""The ways in which people save a model: each gives the same logits, or one line that says what is wrong."""
+
+import json
+import math
+import struct
+
+import pytest
+from model_folders import FIXTURES, Stored, floats, read_tensors, small_model, write_tensors
+
+RUN = ["--tokens", ",".join(str(7 * i % 53) for i in range(40)), "-n", 2, "--logprobs", 53, "--json"]
+EMBEDDING, HEAD = "model.embed_tokens.weight", "lm_head.weight"
+
+
+@pytest.fixture
+def logprobs(treadle, tmp_path):
+    return lambda folder: treadle.json("run", folder.save(tmp_path / "model"), *RUN)["logprobs"]
+
+
+@pytest.fixture
+def refusal(treadle, tmp_path):
+    return lambda folder: treadle.error("run", folder.save(tmp_path / "model"), *RUN)
+
+
+@pytest.mark.parametrize("file", ["", "model.gguf"])
+@pytest.mark.parametrize("name", ["llama", "qwen3", "gpt2"])
+def test_logprobs_are_those_of_transformers(treadle, name, file):
+    expected = read_tensors(FIXTURES / name / "expected.safetensors")
+    tokens = list(struct.unpack("<45i", expected["tokens"].data))
+    logits = struct.unpack("<53f", expected["logits"].data[-4 * 53 :])
+    offset = math.log(sum(map(math.exp, logits)))
+    options = ["-n", 1, "--kv-type", "f32", "--logprobs", 99, "--json", "--temperature", 0.1, "--top-k", 2]
+    (step,) = treadle.json("run", FIXTURES / name / file, "--tokens", tokens, *options)["logprobs"]
+    assert [entry["id"] for entry in step] == sorted(range(53), key=lambda token: -logits[token])
+    assert all(abs(entry["logprob"] - (logits[entry["id"]] - offset)) < 1e-3 for entry in step)
+
+
+@pytest.mark.parametrize("name", ["llama", "llama-linear"])
+@pytest.mark.parametrize("outer_key", ["rope_scaling", "rope_parameters"])
+@pytest.mark.parametrize("type_key", ["type", "rope_type"])
+@pytest.mark.parametrize("theta_outside", [False, True])
+def test_every_spelling_of_rope(logprobs, name, outer_key, type_key, theta_outside):
+    model = small_model(name)
+    rope = model.config[outer_key] = model.config.pop("rope_parameters")
+    rope[type_key] = rope.pop("rope_type")
+    if theta_outside:
+        model.config["rope_theta"] = rope.pop("rope_theta")
+    assert logprobs(model) == logprobs(small_model(name))
+
+
+@pytest.mark.parametrize(
+    ("name", "setting", "phrases"),
+    [
+        ("llama", {"model_type": "mamba"}, ["mamba", "gpt2, llama, qwen3"]),
+        ("llama", {"rope_parameters": {"rope_type": "yarn", "factor": 4}}, ["rope_type", "yarn"]),
+        ("llama", {"rope_scaling": {"type": "dynamic", "factor": 4}}, ["rope_scaling.type", "dynamic"]),
+        ("llama", {"rope_parameters": {"rope_type": "linear"}}, ["factor"]),
+        ("llama", {"rope_parameters": {"rope_type": "linear", "factor": 0}}, ["positive"]),
+        ("llama", {"rope_parameters": {"full_attention": {"rope_theta": 5}}}, ["full_attention"]),
+        ("llama", {"partial_rotary_factor": 0.5}, ["partial_rotary_factor"]),
+        ("llama", {"hidden_act": "mish"}, ["hidden_act", "mish"]),
+        ("llama", {"quantization_config": {"quant_method": "awq"}}, ["quantization_config", "awq"]),
+        ("llama", {"sliding_window": 8}, ["sliding_window"]),
+        ("llama", {"hidden_size": None}, ["hidden_size"]),
+        ("llama", {"hidden_size": "wide"}, ["hidden_size", "wide"]),
+        ("llama", {"num_attention_heads": 0}, ["num_attention_heads"]),
+        ("llama", {"num_hidden_layers": 10**12}, ["num_hidden_layers"]),
+        ("llama", {"num_hidden_layers": 3}, ["no tensor layers.2."]),
+        ("llama", {"num_hidden_layers": 1}, ["model.layers.1.", "no place"]),
+        ("llama", {"mlp_bias": False}, ["_proj.bias", "no place"]),
+        ("llama", {"vocab_size": 54}, ["embed_tokens", "[53, 18]", "[54, 18]"]),
+        ("qwen3", {"attention_bias": True}, ["no tensor", "q_proj.bias"]),
+        ("qwen3", {"use_sliding_window": True}, ["use_sliding_window"]),
+        ("qwen3", {"layer_types": ["full_attention", "sliding_attention"]}, ["layer_types", "sliding_attention"]),
+        ("gpt2", {"scale_attn_by_inverse_layer_idx": True}, ["scale_attn_by_inverse_layer_idx"]),
+        ("gpt2", {"scale_attn_weights": False}, ["scale_attn_weights"]),
+        ("gpt2", {"n_head": 4}, ["15", "4 heads"]),
+    ],
+)
+def test_a_configuration_that_cannot_be_followed_is_refused(refusal, name, setting, phrases):
+    model = small_model(name)
+    model.config |= setting
+    message = refusal(model)
+    assert all(phrase in message for phrase in phrases), message
+
+
+@pytest.mark.parametrize(("name", "table"), [("qwen3", EMBEDDING), ("gpt2", "transformer.wte.weight")])
+@pytest.mark.parametrize("flag", [True, False, None])
+@pytest.mark.parametrize("stored", ["embedding", "head", "both"])
+def test_tied_embeddings(treadle, tmp_path, logprobs, refusal, name, table, flag, stored):
+    model = small_model(name)
+    model.config["tie_word_embeddings"] = flag
+    if stored != "embedding":
+        model.tensors[HEAD] = model.tensors[table]
+    if stored == "head":
+        del model.tensors[table]
+    if flag is False and stored != "both":
+        assert (HEAD if stored == "embedding" else table.partition(".")[2]) in refusal(model)
+        return
+    assert treadle.json("inspect", model.save(tmp_path / "model"), "--json")["tied_embeddings"] == (flag is not False)
+    assert logprobs(model) == logprobs(small_model(name))
+
+
+def test_a_head_that_differs_is_used_whatever_the_flag(logprobs):
+    model = small_model("llama")
+    model.config["tie_word_embeddings"] = True
+    assert logprobs(model) == logprobs(small_model("llama"))
+
+
+@pytest.mark.parametrize(("name", "prefix"), [("llama", "model."), ("gpt2", "transformer.")])
+def test_names_without_the_prefix(logprobs, name, prefix):
+    model = small_model(name)
+    model.tensors = {key.removeprefix(prefix): tensor for key, tensor in model.tensors.items()}
+    assert logprobs(model) == logprobs(small_model(name))
+
+
+@pytest.mark.parametrize(
+    ("name", "buffer"), [("llama", "model.layers.0.self_attn.rotary_emb.inv_freq"), ("gpt2", "h.1.attn.bias")]
+)
+def test_the_buffers_of_old_checkpoints_are_ignored(logprobs, name, buffer):
+    model = small_model(name)
+    model.tensors[buffer] = Stored("BOOL", [4], bytes(4))
+    assert logprobs(model) == logprobs(small_model(name))
+
+
+def test_shards_and_a_config_with_a_bom(treadle, tmp_path, logprobs):
+    model = small_model("llama")
+    folder = tmp_path / "sharded"
+    folder.mkdir()
+    (folder / "config.json").write_text(json.dumps(model.config, indent=1), encoding="utf-8-sig", newline="\r\n")
+    shard_of = {key: f"model-0000{1 + index % 2}-of-00002.safetensors" for index, key in enumerate(model.tensors)}
+    for shard in set(shard_of.values()):
+        write_tensors(folder / shard, {key: tensor for key, tensor in model.tensors.items() if shard_of[key] == shard})
+    (folder / "model.safetensors.index.json").write_text(json.dumps({"weight_map": shard_of}))
+    assert treadle.json("run", folder, *RUN)["logprobs"] == logprobs(model)
+
+
+@pytest.mark.parametrize(
+    ("key", "tensor", "phrase"),
+    [
+        ("score.weight", floats([1, 18], [0] * 18), "score.weight"),
+        ("model.norm.weight", Stored("I32", [18], bytes(72)), "integers"),
+        ("model.norm.weight", Stored("F8_E4M3", [18], bytes(18)), "F8_E4M3"),
+        ("model.norm.weight", floats([18], [math.nan] * 18), "not finite"),
+    ],
+)
+def test_a_tensor_that_cannot_serve(refusal, key, tensor, phrase):
+    model = small_model("llama")
+    model.tensors[key] = tensor
+    assert phrase in refusal(model)
+
+
+def test_a_missing_cut_or_wrong_file(treadle, tmp_path):
+    assert "absent.gguf" in treadle.error("run", tmp_path / "absent.gguf", *RUN)
+    assert "config.json" in treadle.error("run", tmp_path, *RUN)
+    assert "safetensors" in treadle.error("run", FIXTURES / "llama/model.safetensors", *RUN)
+
+    whole = (FIXTURES / "llama/model.gguf").read_bytes()
+    for size in [0, 3, 20, 500, len(whole) // 2, len(whole) - 40]:
+        (tmp_path / "cut.gguf").write_bytes(whole[:size])
+        assert "cut.gguf" in treadle.error("run", tmp_path / "cut.gguf", *RUN)
+
+    weights = small_model("llama").save(tmp_path / "model") / "model.safetensors"
+    weights.write_bytes(weights.read_bytes()[:-1])
+    assert "cut short" in treadle.error("run", weights.parent, *RUN)
+    weights.write_text("version https://git-lfs.github.com/spec/v1\noid sha256:00\nsize 1000\n")
+    assert "LFS" in treadle.error("run", weights.parent, *RUN)
+
+
+def test_a_cache_that_does_not_fit_is_refused_with_the_figures(treadle, tmp_path):
+    message = treadle.error("bench", FIXTURES / "llama", "-c", 2**23, "--batch", 4096)
+    assert all(phrase in message for phrase in [f"{2**35} tokens", "5.5 TB", "of weights", "would fit"]), message
+
+
+def test_a_context_past_the_models_own(treadle):
+    assert "positions for 48" in treadle.error("run", FIXTURES / "gpt2", *RUN, "-c", 49)
+    done = treadle.run("run", FIXTURES / "llama", *RUN, "-c", 97)
+    assert done.returncode == 0
+    assert "longer than the 96" in done.stderr
+
+
+def test_rows_that_do_not_divide_fall_back_visibly(treadle):
+    done = treadle.run("run", FIXTURES / "llama", *RUN, "--quantize", "q4_k")
+    assert "2 of the matrices are loaded as bf16, since rows of 37 are not whole blocks of q4_k" in done.stderr
+    assert json.loads(done.stdout)["logprobs"] == treadle.json("run", FIXTURES / "llama", *RUN)["logprobs"]
+
+
+def test_heads_too_narrow_for_a_quantised_cache(treadle):
+    assert "multiple of 32" in treadle.error("run", FIXTURES / "llama", *RUN, "--kv-type", "q8_0")

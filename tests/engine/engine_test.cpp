@@ -1,0 +1,78 @@
+#include <gtest/gtest.h>
+
+#include <cmath>
+
+#include "engine/random_model.h"
+#include "models/weights.h"
+#include "support/errors.h"
+#include "support/model_runs.h"
+#include "treadle/error.h"
+
+namespace treadle::test {
+namespace {
+
+/// 2 layers, keys and values, 2 heads of 32, in f16.
+constexpr std::int64_t kBytesPerToken = std::int64_t{2} * 2 * 2 * 32 * 2;
+constexpr std::int64_t kWorkingBytes = 64'000'000;
+
+class Memory : public testing::Test {
+ protected:
+  std::int64_t free_for(std::int64_t tokens) const {
+    return kWorkingBytes + loaded_bytes(checkpoint_, {}) + tokens * kBytesPerToken;
+  }
+
+  Checkpoint checkpoint_ = random_model("llama", DType::q8_0).open();
+};
+
+TEST_F(Memory, TheDefaultContextIsTheModelsOwnOrWhatFits) {
+  EXPECT_EQ(fit_memory(checkpoint_, {}, free_for(704)).context, 700);
+  EXPECT_EQ(fit_memory(checkpoint_, {}, free_for(704)).cache_bytes, 704 * kBytesPerToken);
+  EXPECT_EQ(fit_memory(checkpoint_, {}, free_for(500)).context, 480);
+  EXPECT_EQ(fit_memory(checkpoint_, {.sequences = 2}, free_for(704)).context, 352);
+}
+
+TEST_F(Memory, WhatDoesNotFitIsRefusedWithTheFigures) {
+  EXPECT_TRUE(throws<MemoryError>([&] { fit_memory(checkpoint_, {.context = 640}, free_for(500)); },
+                                  {"640 tokens", "327.7 kB", "of weights", "480 would fit"}));
+  EXPECT_TRUE(throws<MemoryError>([&] { fit_memory(checkpoint_, {}, free_for(100)); }, {"96 would fit"}));
+  EXPECT_TRUE(throws<MemoryError>([&] { fit_memory(checkpoint_, {}, 1'000'000); }, {"the weights need", "1.0 MB"}));
+  EXPECT_TRUE(throws<LimitError>([&] { plan_memory(checkpoint_, {.context = INT64_MAX}); }));
+}
+
+TEST(Engine, LogitsThatAreNotFiniteFailTheirSequenceAlone) {
+  GgufDraft draft = random_model("llama", DType::f32);
+  Engine sound(draft.open(), cpu());
+  const std::vector<float> expected = logits_of(sound, std::vector{1, 2}, 1);
+
+  ASSERT_EQ(draft.tensors.front().first, "token_embd.weight");
+  copy(from_values(std::vector{NAN}, {1}), slice(draft.tensors.front().second, 0, 9, 10));
+  Engine engine(draft.open(), cpu());
+  const SequenceHandle bad = engine.scheduler().add(std::vector{3, 9, 4}, 2);
+  const SequenceHandle good = engine.scheduler().add(std::vector{1, 2}, 1);
+  ASSERT_EQ(engine.step().size(), 2);
+  EXPECT_TRUE(throws<ValueError>([&] { engine.logits(0); }, {"position 2", "not finite"}));
+  const std::span<const float> logits = engine.logits(1);
+  EXPECT_EQ(std::vector(logits.begin(), logits.end()), expected);
+  EXPECT_TRUE(throws<IndexError>([&] { engine.logits(2); }));
+}
+
+TEST(Engine, QuantizingWhileLoadingEqualsLoadingAQuantizedFile) {
+  const std::vector<TokenId> prompt = random_tokens(5, 1);
+  const auto logits = [&](const GgufDraft& draft, std::optional<DType> weight_type) {
+    Engine engine(draft.open(), cpu(), {.memory = {.weight_type = weight_type}});
+    return logits_of(engine, prompt);
+  };
+  const auto converted = [](GgufDraft draft, DType dtype) {
+    for (auto& [name, tensor] : draft.tensors) tensor = tensor.rank() == 2 ? cast(tensor, dtype) : tensor;
+    return draft;
+  };
+  const GgufDraft floats = random_model("llama", DType::f16);
+  const GgufDraft blocks = converted(floats, DType::q4_0);
+  EXPECT_NE(logits(floats, DType::q4_0), logits(floats, {}));
+  EXPECT_EQ(logits(floats, DType::q4_0), logits(blocks, {}));
+  EXPECT_EQ(logits(blocks, DType::q8_0), logits(blocks, {})) << "what is quantised stays as it is";
+  EXPECT_EQ(logits(blocks, DType::f32), logits(converted(blocks, DType::f32), {}));
+}
+
+}  // namespace
+}  // namespace treadle::test

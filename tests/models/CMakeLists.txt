@@ -1,0 +1,7 @@
+treadle_test(models
+  SOURCES gguf_test.cpp small_models_test.cpp
+  USES treadle_backends treadle_engine)
+
+treadle_test(real_models
+  SOURCES real_models_test.cpp
+  USES treadle_backends treadle_engine treadle_hub)
