@@ -66,7 +66,10 @@ def small_model(name: str) -> Folder:
 
 # The scripted model's tokens are the 256 bytes, these two, and two rows of padding.
 START, END, VOCABULARY = 256, 257, 260
-TEMPLATE = "{{ bos_token }}{% for m in messages %}{{ m.role }}:{{ m.content }}{{ eos_token }}{% endfor %}{{ '>' if add_generation_prompt }}"
+TEMPLATE = (
+    "{{ bos_token }}{% for m in messages %}{{ m.role }}:{{ m.content }}{{ eos_token }}{% endfor %}"
+    "{{ '>' if add_generation_prompt }}"
+)
 SCRIPTS = [[*b">ABENDZ", END, *b"?"], [*"#🙂!".encode(), END], [*b'$"\\\n\t\x01', 259, START, *b"~", END]]
 NEXT = {token: following for script in SCRIPTS for token, following in pairwise(script)}
 
