@@ -138,6 +138,12 @@ std::optional<ChatTemplate> ChatTemplate::from_gguf(const GgufFile& file) {
   return ChatTemplate(std::make_shared<Variants>(std::move(sources)));
 }
 
+std::map<std::string, std::string> ChatTemplate::sources() const {
+  std::map<std::string, std::string> texts;
+  for (const auto& [name, source] : variants_->sources) texts.emplace(name, source.text);
+  return texts;
+}
+
 MarkedText ChatTemplate::render(const Json& request, const ChatDefaults& defaults) const {
   const ChatRequest chat(request);
   const auto& [name, source] = variants_->choose(chat);

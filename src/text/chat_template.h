@@ -4,6 +4,7 @@
 
 #include <ctime>
 #include <filesystem>
+#include <map>
 #include <memory>
 #include <optional>
 #include <span>
@@ -55,6 +56,9 @@ class ChatTemplate {
   /// Renders a conversation of plain text.
   MarkedText render_messages(std::span<const ChatMessage> messages, const ChatDefaults& defaults = {},
                              bool add_generation_prompt = true) const;
+
+  /// The Jinja source of each template, by name. Most models have only "default".
+  std::map<std::string, std::string> sources() const;
 
  private:
   struct Variants;
