@@ -1,7 +1,5 @@
-#include <unistd.h>
-
-#include "base/output_file.h"
 #include "support/errors.h"
+#include "support/scratch_folder.h"
 #include "text/tokenizer_support.h"
 #include "treadle/error.h"
 
@@ -10,13 +8,9 @@ namespace {
 
 class TokenizerFolder : public testing::Test {
  protected:
-  void SetUp() override {
-    std::filesystem::create_directories(folder);
-    write("tokenizer.json", original);
-  }
-  void TearDown() override { std::filesystem::remove_all(folder); }
+  void SetUp() override { write("tokenizer.json", original); }
 
-  void write(const char* name, const std::string& content) const { write_file(folder / name, content); }
+  void write(const char* name, const std::string& content) const { scratch.write(name, content); }
 
   /// Loads the tokenizer with one piece of its file replaced.
   void load_with(const std::string& from, const std::string& to) const {
@@ -25,7 +19,8 @@ class TokenizerFolder : public testing::Test {
   }
 
   const std::string original = read_file(tokenizer_folder("qwen") / "tokenizer.json");
-  const std::filesystem::path folder = testing::TempDir() + "treadle-tokenizer-" + std::to_string(getpid());
+  const ScratchFolder scratch;
+  const std::filesystem::path folder = scratch.path();
 };
 
 TEST_F(TokenizerFolder, NamesTokensFromEachFileInTurn) {

@@ -85,21 +85,19 @@ Vocabulary read_vocabulary(const JsonValue& table, const AddedTokens& added) {
   return Vocabulary(std::move(spellings));
 }
 
-std::vector<BpeSpec::Merge> read_merges(const JsonValue& list, const Vocabulary& vocabulary) {
+void read_merges(const JsonValue& list, const Vocabulary& vocabulary, BpeSpec& bpe) {
   if (!list.is_array()) list.fail_expecting("a list");
   const auto text = [](const Json& value) -> std::string_view { return value.get_ref<const std::string&>(); };
-  std::vector<BpeSpec::Merge> merges;
-  merges.reserve(list.json().size());
+  bpe.merges.reserve(list.json().size());
   for (const Json& merge : list.json()) {
     if (merge.is_string()) {
-      if (!text(merge).starts_with("#version")) merges.push_back(find_merge(vocabulary, text(merge)));
+      if (!text(merge).starts_with("#version")) add_merge(bpe, vocabulary, text(merge));
     } else if (merge.is_array() && merge.size() == 2 && merge[0].is_string() && merge[1].is_string()) {
-      merges.push_back(find_merge(vocabulary, text(merge[0]), text(merge[1])));
+      add_merge(bpe, vocabulary, text(merge[0]), text(merge[1]));
     } else {
-      fail<FormatError>("{}[{}] must be a string or a pair of strings", list.where(), merges.size());
+      fail<FormatError>("{}[{}] must be a string or a pair of strings", list.where(), bpe.merges.size());
     }
   }
-  return merges;
 }
 
 /// Refuses every model but plain BPE. Old files do not name its type.
@@ -116,12 +114,12 @@ void check_model(const JsonValue& model) {
 
 BpeSpec read_bpe(const JsonValue& model, const Vocabulary& vocabulary) {
   const auto unknown = model.find<std::string>("unk_token");
-  BpeSpec bpe{.merges = read_merges(model.at("merges"), vocabulary),
-              .ignore_merges = model.get_or("ignore_merges", false),
+  BpeSpec bpe{.ignore_merges = model.get_or("ignore_merges", false),
               .byte_fallback = model.get_or("byte_fallback", false),
               .unknown = unknown ? vocabulary.find(*unknown) : std::nullopt,
               .fuse_unknown = model.get_or("fuse_unk", false)};
   if (unknown && !bpe.unknown) model.at("unk_token").fail_expecting("a token of the vocabulary");
+  read_merges(model.at("merges"), vocabulary, bpe);
   return bpe;
 }
 

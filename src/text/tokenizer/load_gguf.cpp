@@ -77,7 +77,7 @@ void read_byte_level(const GgufMetadata& metadata, TokenizerSpec& spec) {
   const auto lines = metadata.get<std::vector<std::string_view>>("tokenizer.ggml.merges");
   BpeSpec model{.ignore_merges = named.ignore_merges};
   model.merges.reserve(lines.size());
-  for (const std::string_view line : lines) model.merges.push_back(find_merge(spec.vocabulary, line));
+  for (const std::string_view line : lines) add_merge(model, spec.vocabulary, line);
   spec.model = std::move(model);
 }
 

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <array>
 #include <cstdint>
+#include <map>
 #include <vector>
 
 #include "text/tokenizer/utf8.h"
@@ -27,13 +28,14 @@ Characters decompose(std::string_view text, bool compatibility) {
   return characters;
 }
 
-/// Sorts each run of marks by combining class. utf8proc's own sort takes quadratic time.
+/// Sorts each run of marks by combining class, keeping equals in order. utf8proc's own sort takes quadratic time.
 void order_marks(Characters& characters) {
   const auto combining_class = [](std::int32_t character) { return utf8proc_get_property(character)->combining_class; };
   for (auto run = characters.begin(); run != characters.end();) {
     const auto end = std::find_if(run, characters.end(), [&](auto each) { return combining_class(each) == 0; });
-    if (end - run > 1)
-      std::stable_sort(run, end, [&](auto a, auto b) { return combining_class(a) < combining_class(b); });
+    std::multimap<int, std::int32_t> marks;
+    std::for_each(run, end, [&](auto mark) { marks.emplace(combining_class(mark), mark); });
+    std::transform(marks.begin(), marks.end(), run, [](const auto& entry) { return entry.second; });
     run = end == run ? end + 1 : end;
   }
 }

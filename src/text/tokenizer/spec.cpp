@@ -4,19 +4,26 @@
 
 namespace treadle {
 
-BpeSpec::Merge find_merge(const Vocabulary& vocabulary, std::string_view left, std::string_view right) {
+void add_merge(BpeSpec& model, const Vocabulary& vocabulary, std::string_view left, std::string_view right) {
   const auto find = [&](std::string_view spelling) {
     const std::optional<TokenId> token = vocabulary.find(spelling);
     if (!token) fail<FormatError>("the merge of {:?} and {:?} needs {:?}, which is no token", left, right, spelling);
     return *token;
   };
-  return {find(left), find(right), find(std::string(left).append(right))};
+  const auto is_joined = [&](TokenId token) {
+    const std::string_view spelling = vocabulary.contains(token) ? vocabulary[token] : "";
+    return spelling.size() == left.size() + right.size() && spelling.starts_with(left) && spelling.ends_with(right);
+  };
+  // Merges mostly come in the order of their results, and trying that first saves the dearest of the three lookups.
+  TokenId result = model.merges.empty() ? 0 : model.merges.back().result;
+  if (!is_joined(result)) result = is_joined(result + 1) ? result + 1 : find(std::string(left).append(right));
+  model.merges.push_back({find(left), find(right), result});
 }
 
-BpeSpec::Merge find_merge(const Vocabulary& vocabulary, std::string_view line) {
+void add_merge(BpeSpec& model, const Vocabulary& vocabulary, std::string_view line) {
   const std::size_t space = line.find(' ', 1);
   if (space == std::string_view::npos) fail<FormatError>("the merge {:?} is not two tokens and a space", line);
-  return find_merge(vocabulary, line.substr(0, space), line.substr(space + 1));
+  add_merge(model, vocabulary, line.substr(0, space), line.substr(space + 1));
 }
 
 }  // namespace treadle

@@ -130,10 +130,10 @@ inline constexpr const char* kGpt2Pattern =
     R"('s|'t|'re|'ve|'m|'ll|'d| ?\p{L}+| ?\p{N}+| ?[^\s\p{L}\p{N}]+|\s+(?!\S)|\s+)";
 inline constexpr const char* kDigitPattern = R"(\p{N})";
 
-/// The merge of two spellings. Throws FormatError if either of them, or both joined, is not in the vocabulary.
-BpeSpec::Merge find_merge(const Vocabulary& vocabulary, std::string_view left, std::string_view right);
+/// Appends the merge of two spellings. Throws FormatError if either, or both joined, is not in the vocabulary.
+void add_merge(BpeSpec& model, const Vocabulary& vocabulary, std::string_view left, std::string_view right);
 
 /// The same for a merge written as "left right".
-BpeSpec::Merge find_merge(const Vocabulary& vocabulary, std::string_view line);
+void add_merge(BpeSpec& model, const Vocabulary& vocabulary, std::string_view line);
 
 }  // namespace treadle
