@@ -2,6 +2,7 @@ find_package(CLI11 REQUIRED)
 
 add_executable(treadle
   bench.cpp
+  convert.cpp
   devices.cpp
   inspect.cpp
   main.cpp

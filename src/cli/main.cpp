@@ -19,6 +19,7 @@ std::vector<CommandEntry> commands() {
       {"run", "Continue a prompt, or answer it", make_run_command},
       {"tokenize", "Turn text into token ids", make_tokenize_command},
       {"template", "Render a chat template", make_template_command},
+      {"convert", "Write a model as GGUF, quantised or not", make_convert_command},
       {"inspect", "Describe a model, and the memory that it needs", make_inspect_command},
       {"perplexity", "Score a model on a text, or against another model", make_perplexity_command},
       {"bench", "Measure the speed of prompts and of decoding", make_bench_command},

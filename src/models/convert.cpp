@@ -1,0 +1,146 @@
+#include "models/convert.h"
+
+#include <algorithm>
+#include <cmath>
+#include <utility>
+
+#include "base/fail.h"
+#include "base/mapped_file.h"
+#include "formats/format.h"
+#include "io/gguf_writer.h"
+#include "models/convert_metadata.h"
+
+namespace treadle {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr std::int64_t kElementsAtOnce = std::int64_t{1} << 20;
+
+/// Every type holds values up to the largest f16, as that is also the type of the blocks' scales.
+constexpr float kAlwaysFits = 65504;
+
+std::vector<fs::path> files_of(const Checkpoint& checkpoint) {
+  const fs::path& path = checkpoint.path();
+  std::vector<fs::path> files;
+  if (checkpoint.gguf() != nullptr) {
+    for (const std::string& part : gguf_part_names(path.filename().string()))
+      files.push_back(path.parent_path() / part);
+  } else {
+    std::error_code unreadable;
+    for (const fs::directory_entry& entry :
+         fs::recursive_directory_iterator(path, fs::directory_options::skip_permission_denied, unreadable)) {
+      // An earlier conversion into the model's folder is no part of the model.
+      if (entry.path().extension() != ".gguf") files.push_back(entry.path());
+    }
+  }
+  for (const StoredWeight& weight : checkpoint.weights()) files.push_back(weight.info->file->path());
+  return files;
+}
+
+void refuse_to_overwrite_input(const Checkpoint& checkpoint, const fs::path& output) {
+  std::error_code absent;
+  if (!fs::exists(output, absent)) return;
+  for (const fs::path& file : files_of(checkpoint)) {
+    if (!fs::equivalent(file, output, absent)) continue;
+    fail<ValueError>("the output {} is the same file as the input {}. Choose another name.", output.string(),
+                     file.string());
+  }
+}
+
+/// Calls `visit` with a weight's rows in GGUF's order, a few at a time, and gives the file's pages back as it goes.
+template <class Visit>
+void for_each_slice(const Checkpoint& checkpoint, const StoredWeight& weight, Device& device, Visit visit) {
+  const WeightSpec& spec = weight.spec;
+  const std::int64_t width = spec.shape[spec.shape.rank() - 1];
+  const std::int64_t rows = spec.shape.count() / width;
+  const std::int64_t row_bytes = stored_bytes(weight.dtype, width);
+  const std::int64_t step = std::max<std::int64_t>(1, kElementsAtOnce / width);
+  // Rows that stay in place are read as bytes, since a Tensor over unaligned data would be a copy of all of it.
+  const bool moves = checkpoint.gguf() == nullptr && (spec.transposed || spec.interleaved_heads > 0);
+  const Tensor moved = moves ? reshape(checkpoint.gguf_tensor(weight), {rows, width}) : Tensor();
+  for (std::int64_t row = 0; row < rows; row += step) {
+    const std::int64_t count = std::min(step, rows - row);
+    const auto bytes = stored_data(*weight.info).subspan(row * row_bytes, count * row_bytes);
+    visit(moves ? to(slice(moved, 0, row, row + count), device)
+                : from_bytes(bytes, {count, width}, weight.dtype, device));
+    weight.info->file->evict(weight.info->offset, weight.info->bytes);
+  }
+}
+
+/// The index of the value of greatest magnitude, or of the first that is not finite.
+std::size_t find_extreme(const std::vector<float>& values) {
+  std::size_t extreme = 0;
+  float greatest = 0;
+  for (std::size_t index = 0; index < values.size(); ++index) {
+    const float magnitude = std::abs(values[index]);
+    if (magnitude <= greatest) continue;
+    if (!std::isfinite(magnitude)) return index;
+    extreme = index;
+    greatest = magnitude;
+  }
+  return extreme;
+}
+
+/// The bytes of some rows in their new type.
+std::vector<std::byte> encode(const Tensor& rows, const Conversion::Item& item) {
+  const TensorInfo& info = *item.source->info;
+  const std::vector<float> values = to_floats(rows);
+  const float extreme = values[find_extreme(values)];
+  if (!std::isfinite(extreme)) {
+    fail<ValueError>("tensor {} of {} holds {}. The model is damaged, and nothing was written.", info.name,
+                     info.file->path().string(), std::isnan(extreme) ? "a NaN" : "an infinity");
+  }
+  // Quantising to the same type again would add error.
+  if (rows.dtype() == item.dtype) return to_bytes(rows);
+
+  const Tensor encoded = cast(wrap(values.data(), rows.shape(), DType::f32, {}, rows.device()), item.dtype);
+  if (std::abs(extreme) > kAlwaysFits) {
+    const std::vector<float> decoded = to_floats(encoded);
+    const float kept = decoded[find_extreme(decoded)];
+    if (!std::isfinite(kept) || std::abs(kept) < std::abs(extreme) / 2) {
+      fail<ValueError>("tensor {} holds {}, which is too large for {}. Use a type with more range, such as f32.",
+                       info.name, extreme, name(item.dtype));
+    }
+  }
+  return to_bytes(encoded);
+}
+
+}  // namespace
+
+Conversion::Conversion(const Checkpoint& checkpoint, const Recipe& recipe, fs::path output, std::string_view name)
+    : checkpoint_(checkpoint), output_(std::move(output)) {
+  refuse_to_overwrite_input(checkpoint, output_);
+  metadata_ = converted_metadata(checkpoint, recipe, name);
+  const bool tied = checkpoint.find("output.weight") == nullptr;
+  for (const StoredWeight& weight : checkpoint.weights()) {
+    const Shape& shape = weight.spec.shape;
+    const DType wanted = recipe.choose(weight.spec, checkpoint.config(), tied);
+    items_.push_back({&weight, wanted, fit_to_rows(wanted, shape[shape.rank() - 1])});
+  }
+}
+
+void Conversion::write(Device& device, const ProgressCallback& progress) const {
+  const std::vector<float>& divisors = checkpoint_.config().rope.divisors;
+  std::vector<GgufTensorSpec> specs;
+  if (!divisors.empty()) specs.push_back({kRopeDivisorsName, DType::f32, {std::ssize(divisors)}});
+  Progress report{.task = "converting"};
+  for (const Item& item : items_) {
+    specs.push_back({item.source->spec.name, item.dtype, item.source->spec.shape});
+    report.total += stored_bytes(item.dtype, item.source->spec.shape.count());
+  }
+
+  GgufWriter writer(output_, metadata_, specs);
+  writer.append(std::as_bytes(std::span(divisors)));
+  for (const Item& item : items_) {
+    for_each_slice(checkpoint_, *item.source, device, [&](const Tensor& rows) {
+      const std::vector<std::byte> bytes = encode(rows, item);
+      writer.append(bytes);
+      report.done += std::ssize(bytes);
+      if (progress) progress(report);
+    });
+  }
+  writer.commit();
+}
+
+}  // namespace treadle
