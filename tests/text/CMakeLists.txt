@@ -4,3 +4,11 @@ treadle_test(tokenizer
 
 add_executable(tokenize_texts tokenize_texts.cpp)
 target_link_libraries(tokenize_texts PRIVATE treadle_text)
+
+treadle_test(template
+  SOURCES chat_template_test.cpp template_limits_test.cpp template_marks_test.cpp template_oracle_test.cpp
+  USES treadle_text)
+
+add_executable(render_templates render_templates.cpp)
+target_link_libraries(render_templates PRIVATE treadle_text)
+target_include_directories(render_templates PRIVATE ${PROJECT_SOURCE_DIR}/tests)

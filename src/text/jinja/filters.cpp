@@ -110,7 +110,8 @@ Value format(const Value& self, Arguments& arguments) {
 /// The filter of transformers, which escapes no HTML and keeps the order of keys.
 Value json(const Value& self, Arguments& arguments) {
   JsonStyle style{.ascii_only = arguments.take_flag("ensure_ascii")};
-  if (const Value width = arguments.take("indent", {}); !width.is(Kind::none)) style.indent = as_indent(width);
+  const Value width = arguments.take("indent", {});
+  if (!width.is(Kind::none) && !self.is_string()) style.indent = as_indent(width);
   style.item_separator = Text(style.indent ? "," : ", ");
   style.key_separator = Text(": ");
   if (const Value given = arguments.take("separators", {}); !given.is(Kind::none)) {

@@ -109,9 +109,10 @@ class Lexer {
     } else if (at(tag + 1) == '{') {
       read_code(TokenKind::print_begin, "}}", TokenKind::print_end);
     } else if (const std::size_t body = after_bare_block(tag, "raw"); body != kAbsent) {
-      // Alone among blocks, this one keeps the line end after it.
-      const bool trimmed_line_end = has(body - 3, "%}\n") && at(body - 4) != '-';
-      advance_to(trimmed_line_end ? body - 1 : body);
+      // Alone among blocks, this one keeps the line end after it, and so has no use for a plus.
+      const std::size_t closing = source_.find("%}", offset_);
+      if (at(closing - 1) == '+') fail<FormatError>("'raw' cannot end with a plus");
+      advance_to(at(closing - 1) == '-' ? body : closing + 2);
       read_raw_text();
     } else {
       read_code(TokenKind::block_begin, "%}", TokenKind::block_end);
