@@ -155,6 +155,9 @@ def test_both_engines_tokenize_a_converted_file_as_the_original(llama_cpp, progr
     converted = convert(folder_of(name), "f16")
     _, *lines = program("tokenize_texts").output(converted, stdin=json.dumps(texts)).splitlines()
     assert [json.loads(line)["ids"] for line in lines] == expected
+    if name == "qwen3":  # llama.cpp leaves out the NFC of this tokenizer.
+        texts = [oracle.normalizer.normalize_str(text) for text in texts]
+        expected = [oracle.encode(text, add_special_tokens=False).ids for text in texts]
     for text, ids, theirs in zip(texts, expected, peer_tokens(llama_cpp, converted, texts), strict=True):
         assert theirs == ids, ascii(text)
 

@@ -35,12 +35,12 @@ def sentencepiece(byte_fallback: bool = True) -> Tokenizer:
     trained.pre_tokenizer = pre.Metaspace()
     reserved = ["<unk>", "<s>", "</s>"] + [f"<0x{byte:02X}>" for byte in range(256) if byte_fallback]
     trainer = trainers.BpeTrainer(vocab_size=600, limit_alphabet=120, special_tokens=reserved, show_progress=False)
-    trained.train_from_iterator(CORPUS, trainer)
-    model = json.loads(trained.to_str())["model"]
-    merges = [tuple(pair) for pair in model["merges"]]
-    tokenizer = Tokenizer(
-        models.BPE(model["vocab"], merges, unk_token="<unk>", fuse_unk=True, byte_fallback=byte_fallback)
-    )
+    trained.train_from_iterator([text for text in CORPUS if "<0x" not in text], trainer)
+    vocab = trained.get_vocab()
+    # As in a converted SentencePiece model, every pair that spells a token is a merge.
+    pairs = [(token[:cut], token[cut:]) for token in sorted(vocab, key=vocab.get) for cut in range(1, len(token))]
+    merges = [(left, right) for left, right in pairs if {left, right} <= vocab.keys() and left + right not in reserved]
+    tokenizer = Tokenizer(models.BPE(vocab, merges, unk_token="<unk>", fuse_unk=True, byte_fallback=byte_fallback))
     steps = [decoders.Replace("▁", " "), decoders.ByteFallback(), decoders.Fuse(), decoders.Strip(" ", left=1)]
     tokenizer.decoder = decoders.Sequence(steps)
     return tokenizer

@@ -84,14 +84,17 @@ TEST(GgufTokenizer, RefusesToSaveWhatGgufCannotSay) {
   EXPECT_TRUE(throws<ValueError>([&] { save_tokenizer(small_tokenizer("gpt2"), 600, metadata); }, {"601", "600"}));
 }
 
-TEST(GgufTokenizer, NoMergeLeadsToASpecialToken) {
+TEST(GgufTokenizer, NoMergeLeadsToASpecialOrByteToken) {
   GgufMetadata metadata;
   metadata.set("tokenizer.ggml.model", "llama");
   metadata.set("tokenizer.ggml.add_space_prefix", false);
-  metadata.set("tokenizer.ggml.tokens", std::vector<std::string>{"<unk>", "<s>", "</s>", "<", "s", ">", "<s"});
-  metadata.set("tokenizer.ggml.token_type", std::vector<std::int32_t>{2, 3, 3, 1, 1, 1, 1});
-  metadata.set("tokenizer.ggml.scores", std::vector<float>(7));
+  const std::vector<std::string> tokens = {"<unk>", "<s>", "</s>", "<",   "s",  ">",   "<s",
+                                           "0",     "x",   "<0",   "<0x", "00", "00>", "<0x00>"};
+  metadata.set("tokenizer.ggml.tokens", tokens);
+  metadata.set("tokenizer.ggml.token_type", std::vector<std::int32_t>{2, 3, 3, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 6});
+  metadata.set("tokenizer.ggml.scores", std::vector<float>(tokens.size()));
   EXPECT_EQ(loaded(metadata)->encode(MarkedText{"<s>", {{0, 3}}}, kBare), (Ids{6, 5}));
+  EXPECT_EQ(loaded(metadata)->encode("<0x00>", kBare), (Ids{10, 12}));
 }
 
 template <class Kind, class Value>

@@ -74,7 +74,8 @@ std::optional<Bpe::Join> Bpe::find_join(TokenId left, TokenId right) const {
     return Join{static_cast<float>(rank), spec_->merges[rank].result};
   }
   const std::optional<TokenId> result = find(std::string((*vocabulary_)[left]).append((*vocabulary_)[right]));
-  if (!result) return std::nullopt;
+  // A token such as "<0x41>" stands for a byte, not for its spelling.
+  if (!result || from_byte_token((*vocabulary_)[*result])) return std::nullopt;
   return Join{-spec_->scores[*result], *result};
 }
 

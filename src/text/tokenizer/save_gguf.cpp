@@ -90,10 +90,31 @@ SpacePrefix find_space_prefix(const TokenizerSpec& spec) {
   fail_to_save("pre-tokenizer");
 }
 
+/// Scores let any two tokens that spell a third be joined. The merges of a SentencePiece model list every such pair,
+/// but those of a model from another trainer may not.
+void warn_of_unlisted_merges(const TokenizerSpec& spec) {
+  const auto& model = std::get<BpeSpec>(spec.model);
+  if (!model.scores.empty()) return;
+  std::vector<bool> added(spec.vocabulary.size());
+  for (const AddedToken& token : spec.added_tokens) added[token.id] = true;
+  std::size_t pairs = 0;
+  for (TokenId token = 0; token < spec.vocabulary.size(); ++token) {
+    const std::string_view spelling = spec.vocabulary[token];
+    if (added[token] || from_byte_token(spelling)) continue;
+    for (std::size_t cut = 1; cut < spelling.size(); ++cut) {
+      if (spec.vocabulary.find(spelling.substr(0, cut)) && spec.vocabulary.find(spelling.substr(cut))) ++pairs;
+    }
+  }
+  if (pairs <= model.merges.size()) return;
+  log(LogLevel::warning, "GGUF's scores allow {} merges that this tokenizer lacks, so some text may give other tokens",
+      pairs - model.merges.size());
+}
+
 void save_sentencepiece(const TokenizerSpec& spec, std::int64_t rows, GgufMetadata& metadata) {
   const auto& model = std::get<BpeSpec>(spec.model);
   const SpacePrefix prefix = find_space_prefix(spec);
   if (model.ignore_merges) fail_to_save("ignore_merges");
+  warn_of_unlisted_merges(spec);
 
   // The merges were listed in the order of their results' scores, so a token's first merge gives its score back.
   std::vector<float> scores = model.scores;
