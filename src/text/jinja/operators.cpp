@@ -199,9 +199,13 @@ bool is_not_in(const Value& item, const Value& container) { return !is_in(item, 
 MeteredVector<std::size_t> sorted_order(const Items& keys, bool descending) {
   MeteredVector<std::size_t> order(keys.size());
   std::iota(order.begin(), order.end(), 0);
-  std::stable_sort(order.begin(), order.end(), [&](std::size_t a, std::size_t b) {
-    return descending ? less(keys[b], keys[a]) : less(keys[a], keys[b]);
-  });
+  const auto precedes = [&](std::size_t a, std::size_t b) {
+    const std::partial_ordering keys_order = compare("<", keys[a], keys[b]);
+    return std::is_eq(keys_order) ? a < b : std::is_lt(keys_order) != descending;
+  };
+  // A heap stays within its bounds even when NaNs make the order inconsistent, which std::sort does not promise.
+  std::make_heap(order.begin(), order.end(), precedes);
+  std::sort_heap(order.begin(), order.end(), precedes);
   return order;
 }
 
