@@ -11,9 +11,10 @@ namespace treadle::cli {
 template <class Number>
 Number parse_number(std::string_view text, Range<Number> range) {
   Number number{};
-  const char* const last = text.data() + text.size();
-  const auto [end, status] = std::from_chars(text.data(), last, number);
-  if (status == std::errc() && end == last && number >= range.least && number <= range.most) return number;
+
+  const auto [end, status] = std::from_chars(text.data(), text.data() + text.size(), number);
+  const bool is_whole = status == std::errc() && end == text.data() + text.size();
+  if (is_whole && number >= range.least && number <= range.most) return number;
 
   const char* const kind = std::is_integral_v<Number> ? "whole number" : "number";
   if (range.most != Range<Number>().most) {

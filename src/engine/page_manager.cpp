@@ -1,5 +1,6 @@
 #include "engine/page_manager.h"
 
+#include <algorithm>
 #include <cassert>
 #include <numeric>
 
@@ -23,10 +24,10 @@ void PageManager::share(std::span<const PageId> pages) {
 
 void PageManager::release(std::span<const PageId> pages) {
   // Backwards, so that the next sequence gets them in the same order.
-  for (auto page = pages.rbegin(); page != pages.rend(); ++page) {
-    assert(references_[*page] > 0);
-    if (--references_[*page] == 0) free_.push_back(*page);
-  }
+  std::for_each(pages.rbegin(), pages.rend(), [&](PageId page) {
+    assert(references_[page] > 0);
+    if (--references_[page] == 0) free_.push_back(page);
+  });
 }
 
 }  // namespace treadle

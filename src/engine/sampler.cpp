@@ -49,9 +49,12 @@ void check_sampling(const SamplingOptions& options) {
   check("the repetition penalty", options.repetition_penalty, 1 / kMaxPenalty, kMaxPenalty);
   check("the frequency penalty", options.frequency_penalty, -kMaxPenalty, kMaxPenalty);
   check("the presence penalty", options.presence_penalty, -kMaxPenalty, kMaxPenalty);
-  check("the temperature", options.temperature, 0, std::numeric_limits<float>::max());
+
   check("top-p", options.top_p, 0, 1);
   check("min-p", options.min_p, 0, 1);
+  if (!std::isfinite(options.temperature) || options.temperature < 0) {
+    fail<ValueError>("the temperature must be a finite number of at least 0, not {}", options.temperature);
+  }
   if (options.top_k < 0) fail<ValueError>("top-k must be at least 0, not {}", options.top_k);
 }
 

@@ -89,6 +89,8 @@ void read_rope(const JsonValue& json, ModelConfig& config) {
   }
 
   const std::optional<JsonValue> type = parameters->child(parameters->contains("rope_type") ? "rope_type" : "type");
+  if (!type && parameters->contains("factor"))
+    parameters->fail_expecting("an object whose rope_type says how to scale");
   const std::string kind = type ? type->as<std::string>() : "default";
   if (kind == "linear") {
     rope.factor = parameters->get<double>("factor");

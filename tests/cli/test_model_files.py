@@ -56,6 +56,7 @@ def test_every_spelling_of_rope(logprobs, name, outer_key, type_key, theta_outsi
         ("llama", {"rope_parameters": {"rope_type": "linear"}}, ["factor"]),
         ("llama", {"rope_parameters": {"rope_type": "linear", "factor": 0}}, ["positive"]),
         ("llama", {"rope_parameters": {"full_attention": {"rope_theta": 5}}}, ["full_attention"]),
+        ("llama", {"rope_scaling": {"factor": 4}}, ["rope_scaling", "rope_type"]),
         ("llama", {"partial_rotary_factor": 0.5}, ["partial_rotary_factor"]),
         ("llama", {"hidden_act": "mish"}, ["hidden_act", "mish"]),
         ("llama", {"quantization_config": {"quant_method": "awq"}}, ["quantization_config", "awq"]),

@@ -1,6 +1,7 @@
 // What a GGUF file may say of a model. The same for Hugging Face folders is in tests/cli/test_model_files.py.
 
 #include <gtest/gtest.h>
+#include <unistd.h>
 
 #include <cstdint>
 
@@ -15,9 +16,11 @@ namespace {
 
 GgufDraft draft_of(const std::string& name) { return GgufDraft::read(small_model(name) / "model.gguf"); }
 
+std::vector<float> some_logits(Engine& engine) { return logits_of(engine, std::vector<TokenId>{5, 1, 40, 17}); }
+
 std::vector<float> some_logits(const GgufDraft& draft) {
   Engine engine(draft.open(), cpu());
-  return logits_of(engine, std::vector<TokenId>{5, 1, 40, 17});
+  return some_logits(engine);
 }
 
 template <class Expected, class Value>
@@ -84,6 +87,17 @@ TEST(GgufModel, AHeadThatCopiesTheEmbeddingIsKeptOnce) {
   const Checkpoint tied = draft.open();
   draft.tensors.emplace_back("output.weight", tied.tensor(*tied.find("token_embd.weight")));
   EXPECT_EQ(draft.open().weights().size(), tied.weights().size());
+}
+
+TEST(GgufModel, ALoadedModelOutlivesAFileThatIsCutShort) {
+  for (const char* name : {"llama", "gpt2"}) {
+    const std::filesystem::path path = testing::TempDir() + "treadle-cut-" + std::to_string(getpid()) + ".gguf";
+    std::filesystem::copy_file(small_model(name) / "model.gguf", path);
+    Engine engine{Checkpoint(path), cpu()};
+    std::filesystem::resize_file(path, 0);
+    std::filesystem::remove(path);
+    EXPECT_EQ(some_logits(engine), some_logits(draft_of(name)));
+  }
 }
 
 TEST(GgufModel, AnActivationThatGgufCannotExpressIsNotWritten) {

@@ -10,6 +10,7 @@
 #include "hub/hub.h"
 #include "io/json.h"
 #include "support/model_runs.h"
+#include "treadle/error.h"
 
 namespace treadle::test {
 namespace {
