@@ -55,7 +55,10 @@ def test_template(treadle, model, tmp_path):
     assert treadle.output("template", model, "-f", "-", stdin=json.dumps(request | {"bos_token": "B"}))[:2] == "Bu"
     own = tmp_path / "own.jinja"
     own.write_text("{{ messages | length }} {{ word }}")
-    assert treadle.output("template", "--template", own, "-f", "-", stdin='{"messages": [1], "word": "é"}') == "1 é"
+    assert (
+        treadle.output("template", "--template", own, "-f", "-", stdin='{"messages": [{"role": "user"}], "word": "é"}')
+        == "1 é"
+    )
 
     assert "one of" in treadle.error("template", model, "--template", own, "-f", "-", status=2)
     assert "standard input" in treadle.error("template", model, "-f", "-", stdin="{")
