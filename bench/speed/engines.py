@@ -84,7 +84,7 @@ class Treadle(Engine):
         return run(self.program, "run", model, "--tokens", tokens, "-n", 1, "-t", self.threads, "--json")
 
     def version(self, model: Path) -> str:
-        return run(self.program, "--version").stdout.strip()
+        return run(self.program, "--version").stdout.split()[-1]
 
 
 class Peer(Engine):
