@@ -3,3 +3,5 @@ treadle_layer(backends
     reference/reference_device.cpp
     registry.cpp
   USES treadle_compile)
+
+add_subdirectory(cpu)

@@ -1,0 +1,81 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+
+#include "backends/cpu/isa.h"
+#include "base/sizes.h"
+#include "base/thread_pool.h"
+#include "core/device.h"
+
+namespace treadle::cpu_backend {
+
+/// What a kernel knows of its device.
+struct Context {
+  const Isa* isa;
+  int threads;
+
+  const RowKernels& rows() const { return *isa->rows; }
+
+  /// See ThreadPool::for_each().
+  template <class Body>
+  void for_each(std::int64_t tasks, const Body& body) const {
+    ThreadPool::shared().for_each(threads, tasks, body);
+  }
+};
+
+/// Cuts a kernel's scratch into aligned parts, in the prepare step.
+class ScratchPlan {
+ public:
+  /// Room for some values, once or once for each thread.
+  template <class Value>
+  struct Part {
+    std::int64_t offset = 0;
+    std::int64_t thread_stride = 0;
+
+    Value* in(const Launch& launch, int thread = 0) const {
+      return reinterpret_cast<Value*>(launch.scratch.host() + offset + thread * thread_stride);
+    }
+  };
+
+  template <class Value>
+  Part<Value> add(std::int64_t count, int threads = 1) {
+    const Part<Value> part{bytes_, round_up(count * std::int64_t{sizeof(Value)}, 64)};
+    bytes_ += part.thread_stride * threads;
+    return part;
+  }
+
+  std::int64_t bytes() const { return bytes_; }
+
+ private:
+  std::int64_t bytes_ = 0;
+};
+
+class CpuKernel : public Kernel {
+ public:
+  explicit CpuKernel(const Context& context) : context_(context) {}
+  std::int64_t scratch_bytes() const final { return scratch_.bytes(); }
+
+ protected:
+  const Context& context() const { return context_; }
+  ScratchPlan& scratch() { return scratch_; }
+
+ private:
+  Context context_;
+  ScratchPlan scratch_;
+};
+
+/// The rows of an operand whose axis 0 may be limited by the launch.
+inline std::int64_t live_rows(const Launch& launch, const Layout& layout) {
+  const std::int64_t rows = row_count(layout);
+  if (layout.shape.rank() < 2 || rows == 0) return rows;
+  return rows / layout.shape[0] * live_count(launch, layout.shape[0]);
+}
+
+// Each op's prepare step.
+using Prepare = std::unique_ptr<Kernel>(const Context& context, const NodeSpec& spec);
+Prepare prepare_activate, prepare_attention, prepare_binary, prepare_copy, prepare_linear, prepare_norm, prepare_rope,
+    prepare_rope_table, prepare_take_rows, prepare_write_cache;
+
+}  // namespace treadle::cpu_backend

@@ -1,0 +1,107 @@
+#include "backends/cpu/cpu_device.h"
+
+#include "backends/cpu/dispatch.h"
+#include "backends/cpu/panels.h"
+#include "base/fail.h"
+#include "base/float_mode.h"
+#include "base/machine.h"
+#include "compile/fused_ops.h"
+#include "ops/copy.h"
+#include "ops/linear.h"
+#include "ops/rope.h"
+#include "ops/take_rows.h"
+
+namespace treadle {
+namespace cpu_backend {
+namespace {
+
+Prepare* prepare_step_of(const Op& op) {
+  static constexpr std::pair<std::string_view, Prepare*> kSteps[] = {
+      {ops::Activate::kName, prepare_activate},
+      {ops::AffineNorm::kName, prepare_norm},
+      {ops::Binary::kName, prepare_binary},
+      {ops::Copy::kName, prepare_copy},
+      {ops::FusedLinear::kName, prepare_linear},
+      {ops::Gated::kName, prepare_activate},
+      {ops::Linear::kName, prepare_linear},
+      {ops::Norm::kName, prepare_norm},
+      {ops::PagedAttention::kName, prepare_attention},
+      {ops::Rope::kName, prepare_rope},
+      {ops::RopeTable::kName, prepare_rope_table},
+      {ops::TakeRows::kName, prepare_take_rows},
+      {ops::WriteCache::kName, prepare_write_cache},
+  };
+  for (const auto& [name, step] : kSteps) {
+    if (name == op.name()) return step;
+  }
+  return nullptr;
+}
+
+const Isa& instruction_set(std::string_view name) {
+  std::string names;
+  for (const Isa* isa : usable_instruction_sets()) {
+    if (name.empty() || name == isa->name) return *isa;
+    names += fmt::format("{}{}", names.empty() ? "" : ", ", isa->name);
+  }
+  fail<DeviceError>("this machine cannot run the instruction set '{}'; it has {}", name, names);
+}
+
+class CpuDevice final : public HostDevice {
+ public:
+  explicit CpuDevice(const Context& context) : context_(context) { ThreadPool::shared().reserve(context.threads); }
+
+  DeviceInfo describe() const override {
+    const Machine machine;
+    const std::string description = fmt::format("{} ({}, {} thread{})", machine.cpu_name(), context_.isa->name,
+                                                context_.threads, context_.threads == 1 ? "" : "s");
+    return {"cpu", description, machine.memory_bytes(), machine.free_bytes(), cpu_instruction_sets()};
+  }
+
+  std::int64_t packed_bytes(DType dtype, const Shape& shape) const override {
+    const Panels panels(*context_.isa, dtype, shape);
+    const std::optional<std::int64_t> bytes = checked_multiply(panels.count(), panels.panel_bytes());
+    if (!bytes) fail<MemoryError>("out of memory: {} is too large to pack", to_string(shape));
+    return *bytes;
+  }
+
+  std::optional<std::string> refusal(const NodeSpec& spec) const override {
+    if (prepare_step_of(spec.op) != nullptr) return std::nullopt;
+    return "it has no kernel for this op";
+  }
+
+  std::unique_ptr<Kernel> prepare(const NodeSpec& spec) override { return prepare_step_of(spec.op)(context_, spec); }
+
+  void run(std::span<const Launch> launches) override {
+    const StandardFloatMode float_mode;
+    for (const Launch& launch : launches) launch.kernel->launch(launch);
+  }
+
+ private:
+  Context context_;
+};
+
+}  // namespace
+}  // namespace cpu_backend
+
+std::vector<std::string> cpu_instruction_sets() {
+  std::vector<std::string> names;
+  for (const cpu_backend::Isa* isa : cpu_backend::usable_instruction_sets()) names.emplace_back(isa->name);
+  return names;
+}
+
+DeviceOptions resolve_cpu_options(DeviceOptions options) {
+  if (options.threads < 0 || options.threads > ThreadPool::kMaxThreads) {
+    fail<ValueError>("the CPU takes 1 to {} threads, not {}", ThreadPool::kMaxThreads, options.threads);
+  }
+  static const int default_threads = std::min(Machine().default_threads(), ThreadPool::kMaxThreads);
+  if (options.threads == 0) options.threads = default_threads;
+  options.isa = cpu_backend::instruction_set(options.isa).name;
+  return options;
+}
+
+std::unique_ptr<Device> make_cpu_device(const DeviceOptions& options) {
+  return std::make_unique<cpu_backend::CpuDevice>(
+      cpu_backend::Context{&cpu_backend::instruction_set(options.isa), options.threads});
+}
+
+}  // namespace treadle

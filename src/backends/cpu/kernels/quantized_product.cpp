@@ -1,0 +1,125 @@
+// Products with i8 and block formats: each format's unpacker, composed with the shared tile.
+
+#include "backends/cpu/kernels/tables.h"
+#include "backends/cpu/kernels/unpack_basic.h"
+#include "backends/cpu/kernels/unpack_grid.h"
+#include "backends/cpu/kernels/unpack_k.h"
+#include "backends/cpu/kernels/unpack_table.h"
+
+namespace treadle::cpu_backend::TREADLE_ISA {
+namespace {
+
+template <class Format>
+struct Product {
+  using Tile = typename Format::Tile;
+  using Weights = typename Tile::Weights;
+  static constexpr Coding kCoding = Format::kCoding;
+  static constexpr int kUnitSteps = Format::Block::kSize / kStep;
+  static constexpr std::int64_t kUnitBytes = sizeof(typename Format::Block) * kLanes;
+
+  TREADLE_INLINE static void unpack_step(const std::byte* data, int step, Weights& weights) {
+    const typename Format::Unit unit(data);
+    TREADLE_UNROLL
+    for (int quad = 0; quad < kQuads; ++quad) weights.codes[quad] = Format::codes(unit, step * int{kStep} + 4 * quad);
+    TREADLE_UNROLL
+    for (int group = 0; group < Tile::kGroups; ++group)
+      weights.groups[group] = Format::group(unit, step * Tile::kGroups + group);
+  }
+
+  /// Unrolling makes every shift and offset a constant, which is worth its build time only where speed matters.
+  template <class Visit>
+  TREADLE_INLINE static void for_each_step(Visit visit) {
+    if constexpr (kTuned) {
+      TREADLE_UNROLL
+      for (int step = 0; step < kUnitSteps; ++step) visit(step);
+    } else {
+#pragma GCC unroll 1
+      for (int step = 0; step < kUnitSteps; ++step) visit(step);
+    }
+  }
+
+  static void unpack(const std::byte* __restrict panel, std::int64_t steps, std::byte* __restrict unpacked) {
+    auto* weights = reinterpret_cast<Weights*>(unpacked);
+    for (std::int64_t first = 0; first < steps; first += kUnitSteps, panel += kUnitBytes) {
+      for_each_step([&](int step)
+                        TREADLE_INLINE_LAMBDA { unpack_step(panel, step, weights[(first + step) * kTilePanels]); });
+    }
+  }
+
+  static void multiply_one(const std::byte* const* panels, int count, std::int64_t steps, const std::byte* activations,
+                           float* stored) {
+    constexpr std::int64_t kStepBytes = kUnitBytes / kUnitSteps;
+    constexpr std::int64_t kAhead = kUnitBytes > 1024 ? kUnitBytes : 1024;
+    const auto* x = reinterpret_cast<const ActivationStep*>(activations);
+    Sums<1, 1> all[kMaxStreams] = {};
+    for (std::int64_t first = 0, offset = 0; first < steps; first += kUnitSteps, offset += kUnitBytes) {
+      for (int panel = 0; panel < count; ++panel) {
+        const std::byte* unit = panels[panel] + offset;
+        Sums<1, 1> sums = all[panel];
+        for_each_step([&](int step) TREADLE_INLINE_LAMBDA {
+          prefetch_bytes<kStepBytes>(unit + step * kStepBytes + kAhead);
+          Weights weights;
+          unpack_step(unit, step, weights);
+          Tile::add_step(sums, &weights, x + first + step);
+        });
+        all[panel] = sums;
+      }
+    }
+    for (int panel = 0; panel < count; ++panel) all[panel].write(stored + panel * kLanes, 0);
+  }
+};
+
+/// Formats that share an instance share their prepared activations too.
+template <int kOffset, int kGroups>
+void prepare(const float* x, std::int64_t width, std::byte* activations, std::int64_t stride) {
+  quantize_activations(x, width, activations, stride, kOffset, kGroups);
+}
+
+template <class Format, class Own = Product<Format>>
+constexpr ProductKernels kKernels{
+    .layout = {kLanes, Format::Block::kSize, sizeof(typename Format::Block), Own::kCoding.narrow_begin,
+               Own::kCoding.narrow_end, Own::kCoding.narrow_bytes},
+    .tile_panels = kTilePanels,
+    .tile_tokens = Own::Tile::kTokens,
+    .activation_bytes = sizeof(ActivationStep),
+    .unpacked_bytes = sizeof(typename Own::Weights),
+    .chunk_steps = 256 / kLanes,
+    .prepare = prepare<Own::kCoding.offset, Own::kCoding.groups>,
+    .unpack = Own::unpack,
+    .multiply_tiles = multiply_tiles<typename Own::Tile>,
+    .multiply_one = Own::multiply_one,
+};
+
+}  // namespace
+
+const ProductKernels& quantized_product(DType weight) {
+  // clang-format off
+  switch (weight) {
+    case DType::i8: return kKernels<I8>;
+    case DType::q4_0: return kKernels<Q4_0>;
+    case DType::q4_1: return kKernels<Q4_1>;
+    case DType::q5_0: return kKernels<Q5_0>;
+    case DType::q5_1: return kKernels<Q5_1>;
+    case DType::q8_0: return kKernels<Q8_0>;
+    case DType::q2_k: return kKernels<Q2_K>;
+    case DType::q3_k: return kKernels<Q3_K>;
+    case DType::q4_k: return kKernels<Q4_K>;
+    case DType::q5_k: return kKernels<Q5_K>;
+    case DType::q6_k: return kKernels<Q6_K>;
+    case DType::iq4_nl: return kKernels<IQ4_NL>;
+    case DType::iq4_xs: return kKernels<IQ4_XS>;
+    case DType::iq3_s: return kKernels<IQ3_S>;
+    case DType::iq3_xxs: return kKernels<IQ3_XXS>;
+    case DType::iq2_s: return kKernels<IQ2_S>;
+    case DType::iq2_xs: return kKernels<IQ2_XS>;
+    case DType::iq2_xxs: return kKernels<IQ2_XXS>;
+    case DType::iq1_s: return kKernels<IQ1_S>;
+    case DType::iq1_m: return kKernels<IQ1_M>;
+    case DType::mxfp4: return kKernels<MXFP4>;
+    case DType::f32: case DType::f16: case DType::bf16: case DType::i32: case DType::i64: break;
+  }
+  // clang-format on
+  __builtin_trap();
+}
+
+}  // namespace treadle::cpu_backend::TREADLE_ISA

@@ -1,0 +1,103 @@
+#pragma once
+
+// The form that every quantised format is unpacked to, and the arithmetic on it.
+//
+// A step of 32 weights is one or two groups, and a weight is scale * (code - offset) + min, where the scale and min
+// belong to its group and the offset to its format. Activations are bytes with one scale for each step. A group's
+// products are summed exactly, as integers; the sum is then scaled and added to the output by the same two or three
+// float operations in every kernel.
+
+#include "backends/cpu/kernels/tile.h"
+
+namespace treadle::cpu_backend::TREADLE_ISA {
+
+/// A vector of codes holds four neighbouring weights of each row.
+inline constexpr int kQuads = kStep / 4;
+
+struct ActivationStep {
+  std::int8_t codes[kStep];
+  float scale;
+  /// For each group: kSumBias less the weights' offset times the sum of the codes, which its integer sum starts from.
+  std::uint32_t starts[2];
+  /// For each group: the sum of the activations, as rounded.
+  float totals[2];
+};
+
+/// A factor on integer sums.
+class SumScale {
+ public:
+  SumScale() = default;
+  TREADLE_INLINE SumScale(F32 scale) : parts_{scale} {  // NOLINT(*-explicit-constructor)
+    if constexpr (kSumBias != 0) parts_[1] = scale * -kRounder;
+  }
+
+  TREADLE_INLINE F32 times(U32 sum) const {
+    if constexpr (kSumBias == 0) {
+      return to_floats(sum) * parts_[0];
+    } else {
+      // A sum that started from the rounder's bits already is the float kRounder + sum, which saves converting it.
+      // No format's scale has more than 20 significant bits, so the second part is exact and only the result is
+      // rounded.
+      return multiply_add(as<F32>(sum), parts_[0], parts_[1]);
+    }
+  }
+
+ private:
+  F32 parts_[kSumBias != 0 ? 2 : 1];
+};
+
+template <bool kHasMin>
+struct Group {
+  SumScale scale;
+};
+
+template <>
+struct Group<true> {
+  SumScale scale;
+  F32 min;
+};
+
+template <int kGroupCount, bool kMins, int kClass>
+struct QuantizedTile {
+  static constexpr int kTokens = kTileTokens;
+  static constexpr int kGroups = kGroupCount;
+  static constexpr bool kHasMins = kMins;
+
+  using Activations = ActivationStep;
+
+  struct Weights {
+    U32 codes[kQuads];
+    Group<kHasMins> groups[kGroups];
+  };
+
+  template <int kSome, int kPanels>
+  TREADLE_INLINE static void add_step(Sums<kSome, kPanels>& sums, const Weights* weights,
+                                      const Activations* activations) {
+    constexpr int kGroupQuads = kQuads / kGroups;
+    TREADLE_UNROLL
+    for (int group = 0; group < kGroups; ++group) {
+      DotSum<kClass> dots[kSome][kPanels];
+      sums.for_each([&](int token, int panel, F32& /*sum*/)
+                        TREADLE_INLINE_LAMBDA { dots[token][panel].start(splat(activations[token].starts[group])); });
+      TREADLE_UNROLL
+      for (int index = 0; index < kGroupQuads; ++index) {
+        const std::int64_t quad = group * kGroupQuads + index;
+        sums.for_each([&](int token, int panel, F32& /*sum*/) TREADLE_INLINE_LAMBDA {
+          dots[token][panel].add(index, weights[panel].codes[quad],
+                                 splat(load<std::uint32_t>(activations[token].codes + 4 * quad)));
+        });
+      }
+      sums.for_each([&](int token, int panel, F32& sum) TREADLE_INLINE_LAMBDA {
+        const Group<kHasMins>& own = weights[panel].groups[group];
+        sum = multiply_add(own.scale.times(dots[token][panel].total()), splat(activations[token].scale), sum);
+        if constexpr (kHasMins) sum = multiply_add(own.min, splat(activations[token].totals[group]), sum);
+      });
+    }
+  }
+};
+
+/// ProductKernels::prepare for weights with this offset and this many groups in a step.
+void quantize_activations(const float* x, std::int64_t width, std::byte* activations, std::int64_t stride, int offset,
+                          int groups);
+
+}  // namespace treadle::cpu_backend::TREADLE_ISA

@@ -1,0 +1,84 @@
+#pragma once
+
+// AVX-512 with VNNI. Included by simd.h.
+
+#if defined(TREADLE_EMULATE_AVX512)
+#include "backends/cpu/kernels/simd_avx512_emulated.h"
+#else
+#include <immintrin.h>
+#endif
+
+namespace treadle::cpu_backend::TREADLE_ISA {
+
+inline constexpr bool kTuned = true;
+inline constexpr int kTilePanels = 2;
+inline constexpr int kTileTokens = 6;
+inline constexpr int kFloatTileTokens = 12;
+
+// The masked forms, with every lane on, are the plain instructions; the unmasked intrinsics make g++ 12 warn.
+inline constexpr std::uint16_t kAll = 0xFFFF;
+
+TREADLE_INLINE F32 multiply_add(F32 a, F32 b, F32 c) {
+  return as<F32>(_mm512_fmadd_ps(as<__m512>(a), as<__m512>(b), as<__m512>(c)));
+}
+
+TREADLE_INLINE U32 load_u8(const void* source) {
+  return as<U32>(_mm512_maskz_cvtepu8_epi32(kAll, load<__m128i>(source)));
+}
+TREADLE_INLINE U32 load_i8(const void* source) {
+  return as<U32>(_mm512_maskz_cvtepi8_epi32(kAll, load<__m128i>(source)));
+}
+TREADLE_INLINE U32 load_u16(const void* source) {
+  return as<U32>(_mm512_maskz_cvtepu16_epi32(kAll, load<__m256i>(source)));
+}
+TREADLE_INLINE F32 load_f16(const void* source) { return as<F32>(_mm512_maskz_cvtph_ps(kAll, load<__m256i>(source))); }
+
+TREADLE_INLINE void store_u8(void* destination, U32 values) {
+  store(destination, _mm512_maskz_cvtepi32_epi8(kAll, as<__m512i>(values)));
+}
+
+TREADLE_INLINE void store_f16(void* destination, F32 values) {
+  store(destination, _mm512_maskz_cvtps_ph(kAll, as<__m512>(values), _MM_FROUND_TO_NEAREST_INT));
+}
+
+TREADLE_INLINE U32 look_up(const void* table, U32 indices) {
+  return as<U32>(_mm512_shuffle_epi8(_mm512_maskz_broadcast_i32x4(kAll, load<__m128i>(table)), as<__m512i>(indices)));
+}
+
+TREADLE_INLINE U32 gather(const void* words, U32 indices) {
+  return as<U32>(_mm512_mask_i32gather_epi32(__m512i{}, kAll, as<__m512i>(indices), words, 4));
+}
+
+TREADLE_INLINE U32 byte_masks(U32 bits) {
+  constexpr U32 kNibbles{0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
+  const U32 masks = (kNibbles * 0x00204081 & 0x01010101) * 0xFF;
+  return as<U32>(_mm512_maskz_permutexvar_epi32(kAll, as<__m512i>(bits), as<__m512i>(masks)));
+}
+
+inline constexpr int kSignedBias = 128;
+inline constexpr std::uint32_t kSumBias = kRounderBits;
+
+template <int kMaxCode>
+inline constexpr int kDotClass = kSignedCodes;
+
+template <int kClass>
+class DotSum {
+ public:
+  TREADLE_INLINE void start(U32 value) { sum_ = as<__m512i>(value); }
+
+  TREADLE_INLINE void add(int /*index*/, U32 codes, U32 activations) {
+#if defined(TREADLE_EMULATE_AVX512)
+    sum_ = _mm512_dpbusd_epi32(sum_, as<__m512i>(codes), as<__m512i>(activations));
+#else
+    // With the intrinsic, g++ 12 copies the accumulator before and after.
+    asm("vpdpbusd %2, %1, %0" : "+v"(sum_) : "v"(codes), "v"(activations));
+#endif
+  }
+
+  TREADLE_INLINE U32 total() const { return as<U32>(sum_); }
+
+ private:
+  __m512i sum_;
+};
+
+}  // namespace treadle::cpu_backend::TREADLE_ISA

@@ -1,0 +1,50 @@
+#pragma once
+
+// AArch64 with the dot product extension. Included by simd.h.
+
+#include <arm_neon.h>
+
+#include "backends/cpu/kernels/simd_portable.h"
+
+namespace treadle::cpu_backend::TREADLE_ISA {
+
+inline constexpr bool kTuned = true;
+inline constexpr int kTilePanels = 4;
+inline constexpr int kTileTokens = 3;
+inline constexpr int kFloatTileTokens = 6;
+
+TREADLE_INLINE F32 multiply_add(F32 a, F32 b, F32 c) {
+  return as<F32>(vfmaq_f32(as<float32x4_t>(c), as<float32x4_t>(a), as<float32x4_t>(b)));
+}
+
+TREADLE_INLINE F32 load_f16(const void* source) { return as<F32>(vcvt_f32_f16(load<float16x4_t>(source))); }
+TREADLE_INLINE void store_f16(void* destination, F32 values) {
+  store(destination, vcvt_f16_f32(as<float32x4_t>(values)));
+}
+
+TREADLE_INLINE U32 look_up(const void* table, U32 indices) {
+  return as<U32>(vqtbl1q_u8(load<uint8x16_t>(table), as<uint8x16_t>(indices)));
+}
+
+inline constexpr int kSignedBias = 0;
+inline constexpr std::uint32_t kSumBias = 0;
+
+template <int kMaxCode>
+inline constexpr int kDotClass = kSignedCodes;
+
+template <int kClass>
+class DotSum {
+ public:
+  TREADLE_INLINE void start(U32 value) { sum_ = as<int32x4_t>(value); }
+
+  TREADLE_INLINE void add(int /*index*/, U32 codes, U32 activations) {
+    sum_ = vdotq_s32(sum_, as<int8x16_t>(codes), as<int8x16_t>(activations));
+  }
+
+  TREADLE_INLINE U32 total() const { return as<U32>(sum_); }
+
+ private:
+  int32x4_t sum_;
+};
+
+}  // namespace treadle::cpu_backend::TREADLE_ISA

@@ -1,0 +1,18 @@
+#include "backends/cpu/kernels/tables.h"
+
+#define TREADLE_QUOTE(name) #name
+#define TREADLE_NAME_OF(isa) TREADLE_QUOTE(isa)
+
+namespace treadle::cpu_backend::TREADLE_ISA {
+namespace {
+
+const ProductKernels& product(DType weight) {
+  const bool is_float = weight == DType::f32 || weight == DType::f16 || weight == DType::bf16;
+  return is_float ? float_product(weight) : quantized_product(weight);
+}
+
+}  // namespace
+
+constinit const Isa kIsa{TREADLE_NAME_OF(TREADLE_ISA), &kRowKernels, product, attention_kernels};
+
+}  // namespace treadle::cpu_backend::TREADLE_ISA

@@ -1,0 +1,114 @@
+#pragma once
+
+// What the float and the quantised products, and attention, have in common.
+
+#include "backends/cpu/isa.h"
+#include "backends/cpu/kernels/lanes.h"
+
+namespace treadle::cpu_backend::TREADLE_ISA {
+
+inline constexpr std::int64_t kLineBytes = 64;
+inline constexpr std::int64_t kTileRows = kTilePanels * kLanes;
+
+/// Fetches a Prefetch a few lines at a time, taking its streams in turn.
+class Prefetcher {
+ public:
+  TREADLE_INLINE explicit Prefetcher(const Prefetch& plan) : plan_(plan), end_(plan.count > 0 ? plan.bytes : 0) {}
+
+  TREADLE_INLINE std::int64_t lines() const { return plan_.count * ((end_ + kLineBytes - 1) / kLineBytes); }
+
+  TREADLE_INLINE void fetch_line() {
+    if (offset_ >= end_) return;
+    __builtin_prefetch(plan_.streams[stream_] + offset_, 0, 2);
+    if (++stream_ == plan_.count) {
+      stream_ = 0;
+      offset_ += kLineBytes;
+    }
+  }
+
+  TREADLE_INLINE void fetch_lines(std::int64_t count) {
+    for (; count > 0 && offset_ < end_; --count) fetch_line();
+  }
+
+ private:
+  const Prefetch& plan_;
+  std::int64_t end_;
+  std::int64_t offset_ = 0;
+  int stream_ = 0;
+};
+
+template <std::int64_t kBytes>
+TREADLE_INLINE void prefetch_bytes(const void* start) {
+  TREADLE_UNROLL
+  for (std::int64_t at = 0; at < kBytes; at += kLineBytes)
+    __builtin_prefetch(static_cast<const std::byte*>(start) + at);
+}
+
+/// The float sums of a register tile: kPanels vectors of rows for each of kTokens tokens.
+template <int kTokens, int kPanels = kTilePanels>
+struct Sums {
+  F32 values[kTokens][kPanels];
+
+  template <class Visit>
+  TREADLE_INLINE void for_each(Visit visit) {
+    TREADLE_UNROLL
+    for (int token = 0; token < kTokens; ++token) {
+      TREADLE_UNROLL
+      for (int panel = 0; panel < kPanels; ++panel) visit(token, panel, values[token][panel]);
+    }
+  }
+
+  TREADLE_INLINE void clear() {
+    for_each([](int /*token*/, int /*panel*/, F32& sum) TREADLE_INLINE_LAMBDA { sum = F32{}; });
+  }
+
+  TREADLE_INLINE void read(const float* source, std::int64_t stride) {
+    for_each([&](int token, int panel, F32& sum)
+                 TREADLE_INLINE_LAMBDA { sum = load<F32>(source + token * stride + panel * kLanes); });
+  }
+
+  TREADLE_INLINE void write(float* destination, std::int64_t stride) {
+    for_each([&](int token, int panel, F32& sum)
+                 TREADLE_INLINE_LAMBDA { store(destination + token * stride + panel * kLanes, sum); });
+  }
+
+  /// Adds weight(panel) * x[token * stride] to each.
+  template <class Weight>
+  TREADLE_INLINE void add_products(Weight weight, const float* x, std::int64_t stride) {
+    F32 weights[kPanels];
+    TREADLE_UNROLL
+    for (int panel = 0; panel < kPanels; ++panel) weights[panel] = weight(panel);
+    for_each([&](int token, int panel, F32& sum)
+                 TREADLE_INLINE_LAMBDA { sum = multiply_add(weights[panel], splat(x[token * stride]), sum); });
+  }
+};
+
+/// Runs a TileCall. A Tile has the types Weights and Activations of one step, kTokens, and add_step().
+template <class Tile>
+void multiply_tiles(const TileCall& call) {
+  using Activations = typename Tile::Activations;
+  const auto* weights = reinterpret_cast<const typename Tile::Weights*>(call.weights);
+  Prefetcher next(call.next);
+  const std::int64_t all_steps = (call.tokens + Tile::kTokens - 1) / Tile::kTokens * call.steps;
+  const std::int64_t lines_per_step = (next.lines() + all_steps - 1) / all_steps;
+
+  const std::byte* tile = call.activations;
+  for (std::int64_t token = 0; token < call.tokens; token += Tile::kTokens, tile += call.tile_stride) {
+    const std::byte* next_tile = token + Tile::kTokens < call.tokens ? tile + call.tile_stride : call.activations;
+    with_constant<Tile::kTokens>(least(Tile::kTokens, call.tokens - token), [&]<int kTokens>() TREADLE_INLINE_LAMBDA {
+      float* stored = call.sums + token * call.sums_stride;
+      Sums<kTokens> sums;
+      sums.clear();
+      if (!call.first) sums.read(stored, call.sums_stride);
+      for (std::int64_t step = 0; step < call.steps; ++step) {
+        const std::int64_t offset = step * Tile::kTokens * std::int64_t{sizeof(Activations)};
+        next.fetch_lines(lines_per_step);
+        prefetch_bytes<kTokens * sizeof(Activations)>(next_tile + offset);
+        Tile::add_step(sums, weights + step * kTilePanels, reinterpret_cast<const Activations*>(tile + offset));
+      }
+      sums.write(stored, call.sums_stride);
+    });
+  }
+}
+
+}  // namespace treadle::cpu_backend::TREADLE_ISA

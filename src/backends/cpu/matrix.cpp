@@ -1,0 +1,90 @@
+#include "backends/cpu/matrix.h"
+
+namespace treadle::cpu_backend {
+namespace {
+
+/// Chunks of about the size that the kernels ask for, in whole units, and as equal as that allows.
+std::int64_t even_chunk(const ProductKernels& kernels, std::int64_t steps) {
+  const std::int64_t chunks = std::max<std::int64_t>(1, (steps + kernels.chunk_steps / 2) / kernels.chunk_steps);
+  return round_up(ceil_divide(steps, chunks), kernels.layout.unit_elements / kStep);
+}
+
+}  // namespace
+
+Matrix::Matrix(const Context& context, const Layout& weight)
+    : kernels_(&context.isa->product(weight.dtype)),
+      source_(context, weight),
+      panels_(*context.isa, weight.dtype, weight.shape),
+      steps_(ceil_divide(weight.shape[1], kStep)),
+      chunk_steps_(even_chunk(*kernels_, steps_)) {}
+
+void Matrix::prepare(const float* x, std::byte* activations, std::int64_t token, bool alone) const {
+  const std::int64_t tile_tokens = alone ? 1 : kernels_->tile_tokens;
+  const std::int64_t within = token % tile_tokens;
+  std::byte* first = activations + (token - within) * token_bytes() + within * kernels_->activation_bytes;
+  kernels_->prepare(x, source_.width(), first, tile_tokens * kernels_->activation_bytes);
+}
+
+std::int64_t Matrix::workspace_bytes() const {
+  const std::int64_t unpacked = chunk_steps_ * kernels_->tile_panels * kernels_->unpacked_bytes;
+  return unpacked + (is_packed() ? 0 : panels_.bytes(chunk_steps_ * kStep));
+}
+
+void Matrix::multiply_tiles(const Block& block, std::byte* workspace) const {
+  const ProductKernels& kernels = *kernels_;
+  std::byte* packed_here = workspace + chunk_steps_ * kernels.tile_panels * kernels.unpacked_bytes;
+  const std::int64_t first_panel = block.first_row / lanes();
+  const std::int64_t end_panel = first_panel + ceil_divide(block.rows, lanes());
+  const auto packed_part = [&](std::int64_t panel, std::int64_t step) {
+    return block.weight + panel * panels_.panel_bytes() + panels_.bytes(step * kStep);
+  };
+  if (steps_ == 0) std::fill_n(block.sums, block.tokens * block.sums_stride, 0.0F);
+
+  // The activations of one chunk stay in the second-level cache while each tile of rows passes over them.
+  for (std::int64_t step = 0; step < steps_; step += chunk_steps_) {
+    const std::int64_t steps = std::min(chunk_steps_, steps_ - step);
+    for (std::int64_t panel = first_panel; panel < end_panel; panel += kernels.tile_panels) {
+      for (std::int64_t i = 0; i < kernels.tile_panels; ++i) {
+        // A tile that reaches past the last panel repeats it, and nobody reads those sums.
+        const std::int64_t own = std::min(panel + i, end_panel - 1);
+        if (!is_packed()) {
+          const std::int64_t count = std::min(steps * kStep, source_.width() - step * kStep);
+          panels_.pack(source_, block.weight, own, step * kStep, count, packed_here);
+        }
+        kernels.unpack(is_packed() ? packed_part(own, step) : packed_here, steps,
+                       workspace + i * kernels.unpacked_bytes);
+      }
+
+      TileCall call{.weights = workspace,
+                    .steps = steps,
+                    .activations = block.activations + step * kernels.tile_tokens * kernels.activation_bytes,
+                    .tile_stride = kernels.tile_tokens * token_bytes(),
+                    .tokens = block.tokens,
+                    .sums = block.sums + (panel - first_panel) * lanes(),
+                    .sums_stride = block.sums_stride,
+                    .first = step == 0};
+      const bool wraps = panel + kernels.tile_panels >= end_panel;
+      const std::int64_t next_panel = wraps ? first_panel : panel + kernels.tile_panels;
+      const std::int64_t next_step = wraps ? step + steps : step;
+      if (is_packed() && next_step < steps_) {
+        call.next.count = static_cast<int>(std::min<std::int64_t>(kernels.tile_panels, end_panel - next_panel));
+        call.next.bytes = panels_.bytes(std::min(chunk_steps_, steps_ - next_step) * kStep);
+        for (int i = 0; i < call.next.count; ++i) call.next.streams[i] = packed_part(next_panel + i, next_step);
+      }
+      kernels.multiply_tiles(call);
+    }
+  }
+}
+
+void Matrix::multiply_one(const Block& block) const {
+  const std::int64_t count = ceil_divide(block.rows, lanes());
+  const std::byte* next = block.weight + block.first_row / lanes() * panels_.panel_bytes();
+  for (std::int64_t done = 0; done < count; done += kMaxStreams) {
+    std::array<const std::byte*, kMaxStreams> panels{};
+    const int some = static_cast<int>(std::min<std::int64_t>(kMaxStreams, count - done));
+    for (int i = 0; i < some; ++i, next += panels_.panel_bytes()) panels[i] = next;
+    kernels_->multiply_one(panels.data(), some, steps_, block.activations, block.sums + done * lanes());
+  }
+}
+
+}  // namespace treadle::cpu_backend

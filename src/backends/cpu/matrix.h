@@ -1,0 +1,54 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+#include "backends/cpu/panels.h"
+
+namespace treadle::cpu_backend {
+
+/// Some rows of a weight times some tokens: the part of a product that one thread computes at a time.
+struct Block {
+  const std::byte* weight;
+  std::int64_t first_row;
+  std::int64_t rows;
+  /// The prepared activations of the first token, which begins a tile.
+  const std::byte* activations;
+  std::int64_t tokens;
+  /// [tokens][sums_stride], with room for the rows rounded up to whole tiles.
+  float* sums;
+  std::int64_t sums_stride;
+};
+
+/// One weight of a product, and the loops that feed its kernels.
+class Matrix {
+ public:
+  Matrix(const Context& context, const Layout& weight);
+
+  const ProductKernels& kernels() const { return *kernels_; }
+  bool is_packed() const { return source_.layout().packed; }
+  std::int64_t lanes() const { return panels_.lanes(); }
+  std::int64_t tile_rows() const { return lanes() * kernels_->tile_panels; }
+
+  /// The prepared activations of one token.
+  std::int64_t token_bytes() const { return steps_ * kernels_->activation_bytes; }
+
+  /// Writes token `token` of `activations`, which are in tiles or, if `alone`, hold only that one.
+  void prepare(const float* x, std::byte* activations, std::int64_t token, bool alone) const;
+
+  /// What multiply_tiles() needs for itself.
+  std::int64_t workspace_bytes() const;
+  void multiply_tiles(const Block& block, std::byte* workspace) const;
+
+  /// For a packed weight and a token that was prepared alone.
+  void multiply_one(const Block& block) const;
+
+ private:
+  const ProductKernels* kernels_;
+  Rows source_;
+  Panels panels_;
+  std::int64_t steps_;
+  std::int64_t chunk_steps_;
+};
+
+}  // namespace treadle::cpu_backend
