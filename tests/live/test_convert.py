@@ -56,7 +56,7 @@ def folder_of(tmp_path_factory, hub_folder):
             torch.manual_seed(0)
             model = transformers.AutoModelForCausalLM.from_config(config)
             for key, weight in model.named_parameters():
-                # Large enough that rows in the wrong order change the perplexity by far more than is allowed.
+                # At the default initialisation every prediction is near uniform, and a fault would not show.
                 weight.data.normal_(mean=1 if "norm" in key else 0, std=0.15)
             model.save_pretrained(folder)
             shutil.copy(TESTS / "text/tokenizers" / tokenizer / "tokenizer.json", folder)

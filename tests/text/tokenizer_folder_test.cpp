@@ -76,8 +76,8 @@ TEST_F(TokenizerFolder, ReportsDamage) {
   EXPECT_TRUE(reported(R"("merges":[)", R"("merges":[7,)", "merges[0]"));
   EXPECT_TRUE(reported(R"("merges":[)", R"("merges":["ab",)", "not two tokens"));
   EXPECT_TRUE(reported(R"("!":0)", R"("!":1)", "both have id 1"));
-  EXPECT_TRUE(reported(R"("!":0)", R"("!":99999999999)", "must be from 0"));
-  EXPECT_TRUE(reported(R"("id":600)", R"("id":-3)", "must be from 0"));
+  EXPECT_TRUE(reported(R"("!":0)", R"("!":99999999999)", "must be an integer from 0"));
+  EXPECT_TRUE(reported(R"("id":600)", R"("id":-3)", "must be an integer from 0"));
   EXPECT_TRUE(reported(R"("unk_token":null)", R"("unk_token":"<what>")", "<what>"));
   EXPECT_TRUE(reported("(?i:", "((?i:", "parenthesis"));
   EXPECT_TRUE(reported(original.substr(original.size() / 2), "", "tokenizer.json"));

@@ -43,7 +43,9 @@ TEST_P(EveryTokenizer, TakesLongRunsOfOneCharacter) {
     const std::string text(131072, character);
     const std::string decoded = tokenizer.decode(tokenizer.encode(text, kBare));
     if (GetParam() == "added_tokens" || GetParam() == "splits") {
-      EXPECT_LT(decoded.size(), 4 * text.size());  // These two do not give their input back.
+      // These two do not give white space back.
+      if (character <= ' ') continue;
+      EXPECT_EQ(std::count(decoded.begin(), decoded.end(), character), std::ssize(text)) << character;
     } else {
       const bool loses_a_space = GetParam() == "mistral" && character == ' ';
       EXPECT_TRUE(decoded == text.substr(loses_a_space ? 1 : 0)) << character;

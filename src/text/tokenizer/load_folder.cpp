@@ -66,7 +66,7 @@ Vocabulary read_vocabulary(const JsonValue& table, const AddedTokens& added) {
   std::vector<std::string_view> by_id;
   const auto place = [&](std::string_view spelling, std::int64_t id) {
     if (id < 0 || std::cmp_greater_equal(id, Vocabulary::kLimit)) {
-      fail<FormatError>("{}: the id of token {:?} must be from 0 to {}", table.source(), spelling,
+      fail<FormatError>("{}: the id of token {:?} must be an integer from 0 to {}", table.source(), spelling,
                         Vocabulary::kLimit - 1);
     }
     by_id.resize(std::max(by_id.size(), static_cast<std::size_t>(id) + 1));
