@@ -43,8 +43,8 @@ TEST_P(EveryTokenizer, TakesLongRunsOfOneCharacter) {
     const std::string text(131072, character);
     const std::string decoded = tokenizer.decode(tokenizer.encode(text, kBare));
     if (GetParam() == "added_tokens" || GetParam() == "splits") {
-      // These two do not give white space back.
-      if (character <= ' ') continue;
+      // These two do not give back white space, or a character that has no token.
+      if (character <= ' ' || !tokenizer.find(text.substr(0, 1))) continue;
       EXPECT_EQ(std::count(decoded.begin(), decoded.end(), character), std::ssize(text)) << character;
     } else {
       const bool loses_a_space = GetParam() == "mistral" && character == ' ';
