@@ -40,6 +40,7 @@ class PlanCache : public testing::Test {
 };
 
 TEST_F(PlanCache, TellsApartEachAttributeOfEachOp) {
+  const Tensor other = noise({4}, 4);
   const Tensor positions = indices({3, 9});
   const Tensor table = rope_table(positions, {0.5, 0.25});
   const KvPages pages = make_kv_pages(1, 2, 4, DType::f32, cpu());
@@ -47,10 +48,10 @@ TEST_F(PlanCache, TellsApartEachAttributeOfEachOp) {
   copy(noise(pages.keys.shape(), 2), pages.values);
   const TokenPlaces places = {positions, indices({0, 0}), reshape(indices({0}), {1, 1})};
   using X = const Tensor&;
-  expect_a_plan_each({[](X x) { return x + x; },
-                      [](X x) { return x - x; },
-                      [](X x) { return x * x; },
-                      [](X x) { return x / x; },
+  expect_a_plan_each({[&](X x) { return x + other; },
+                      [&](X x) { return x - other; },
+                      [&](X x) { return x * other; },
+                      [&](X x) { return x / other; },
                       relu,
                       silu,
                       gelu,

@@ -105,19 +105,20 @@ TEST(View, PermutesMoreThanTwoGibibytes) {
   // Only the page that ends each row is touched. It gets the row's two indices.
   const Tensor source = allocate(dense_layout(DType::i8, {kSide, kSide, kWidth}), cpu(), MemoryUse::gradual);
   const auto row_ends = [](const Tensor& x) { return slice(x, 2, kWidth - 2, kWidth); };
-  Floats marks;
-  Floats swapped;
-  for (float i = 0; i < kSide; ++i) {
-    for (float j = 0; j < kSide; ++j) {
+  std::vector<std::int32_t> marks;
+  std::vector<double> swapped;
+  for (std::int32_t i = 0; i < kSide; ++i) {
+    for (std::int32_t j = 0; j < kSide; ++j) {
       marks.insert(marks.end(), {i, j});
-      swapped.insert(swapped.end(), {j, i});
+      swapped.push_back(j);
+      swapped.push_back(i);
     }
   }
   copy(from_values(marks, {kSide, kSide, 2}), row_ends(source));
 
   const Tensor permuted = permute(source, {1, 0, 2});
-  EXPECT_EQ(to_floats(row_ends(permuted)), swapped);
-  EXPECT_EQ(to_floats(row_ends(contiguous(permuted))), swapped);
+  EXPECT_EQ(values_of(contiguous(row_ends(permuted))), swapped);
+  EXPECT_EQ(values_of(contiguous(row_ends(contiguous(permuted)))), swapped);
 }
 
 }  // namespace
