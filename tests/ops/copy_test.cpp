@@ -84,6 +84,13 @@ TEST(Pack, GivesAnImmutableCopyThatOnlySomeOpsTake) {
   EXPECT_TRUE(throws<ShapeError>([] { pack(counting({3})); }, {"pack"}));
 }
 
+TEST(Pack, KeepsEveryRowOfAWeightTooLargeToPackAtOnce) {
+  const Tensor weight = counting({4999, 1000});
+  const Tensor packed = pack(weight);
+  EXPECT_TRUE(same_bits(packed, weight));
+  EXPECT_TRUE(same_bits(take_rows(packed, indices({4998})), slice(weight, 0, 4998, 4999)));
+}
+
 TEST(To, SharesHostMemoryUnlessItIsPacked) {
   const Tensor x = counting({5, 3});
   const Tensor moved = to(transpose(x), reference());

@@ -125,6 +125,7 @@ std::vector<PagedBatch> common_batches() {
 
 void add_attention_cases(Cases& cases) {
   for (const PagedBatch& batch : common_batches()) add_write(cases, batch);
+  add_write(cases, {DType::f16, {{3, 200}, {50, 100}}, 4, 4, 64});
   for (const PagedBatch& batch : common_batches()) add_attention(cases, batch);
   for (const DType cache : kCacheTypes) {
     // Both sides of 256 keys and of its multiples, where kernels merge partial softmaxes.

@@ -133,7 +133,8 @@ void add_views(Cases& cases) {
       add_view_case(cases, dtype, f16, {3, 2, 64}, View::padded, to_view);
       add_view_case(cases, dtype, dtype, {3, 2, 64}, View::stepped, to_view);
     }
-    add_view_case(cases, q4_k, q8_0, {3, 256}, View::broadcast, to_view);
+    add_view_case(cases, f16, f32, {17, 1100}, View::transposed, to_view);
+    add_view_case(cases, q4_k, q8_0, {3, 1280}, View::broadcast, to_view);
     add_view_case(cases, i64, i64, {5, 7}, View::padded, to_view);
     add_view_case(cases, i8, i8, {5, 7}, View::transposed, to_view);
   }

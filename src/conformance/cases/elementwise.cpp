@@ -33,6 +33,7 @@ std::vector<Pair> alike_pairs() {
   }
   for (const DType dtype : kFloatTypes) pairs.push_back({.dtype = dtype});
   pairs.push_back({.dtype = DType::f16, .a_view = View::stepped, .b_view = View::padded});
+  pairs.push_back({.a = {2, 9001}, .dtype = DType::bf16, .a_view = View::padded, .b_view = View::transposed});
   for (const View view : std::span(kViews).subspan(1)) {
     pairs.push_back({.a_view = view});
     pairs.push_back({.b_view = view});
@@ -68,13 +69,15 @@ void add_pairs(Cases& cases, const char* op, const std::string& prefix, const st
     };
     add(cases, op, prefix + params(p), draw, [=](auto in) { return formula(in[0], in[1]); });
   }
-  const auto draw_dead_rows = [](Random& random) -> Operands {
-    const std::int64_t live = random.integer(1, 7);
-    const auto operand = [&] { return with_poisoned_rows(floats(random, {8, 2, 19}), live); };
-    return {operand(), operand(), row_limit(live)};
-  };
-  add(cases, op, prefix + "dead_rows=1", draw_dead_rows,
-      [=](auto in) { return formula(with_live_rows(in[0], in[2]), with_live_rows(in[1], in[2])); });
+  for (const Shape& shape : {Shape{8, 2, 19}, Shape{50}}) {
+    const auto draw = [=](Random& random) -> Operands {
+      const std::int64_t live = random.integer(1, shape[0] - 1);
+      const auto operand = [&] { return with_poisoned_rows(floats(random, shape), live); };
+      return {operand(), operand(), row_limit(live)};
+    };
+    add(cases, op, fmt::format("{}a={},dead_rows=1", prefix, text(shape)), draw,
+        [=](auto in) { return formula(with_live_rows(in[0], in[2]), with_live_rows(in[1], in[2])); });
+  }
 }
 
 }  // namespace

@@ -70,7 +70,6 @@ void add_gate(Cases& cases, Activation activation, const Shape& up, bool swapped
 }
 
 constexpr std::int64_t kWidth = 256;
-constexpr std::int64_t kOutputs = 37;
 
 /// A projection with each step that may come before or after it.
 struct Projection {
@@ -89,6 +88,7 @@ struct Projection {
   bool dead_rows = false;
   /// Of the activations, the scales, the bias and the residual.
   View view = View::dense;
+  std::int64_t outputs = 37;
 };
 
 Operands draw_projection(Random& random, const Projection& p) {
@@ -97,16 +97,16 @@ Operands draw_projection(Random& random, const Projection& p) {
   const auto vector = [&](std::int64_t size, double spread) {
     return viewed(floats(random, {size}, f32, spread), p.view);
   };
-  const auto weight = [&](DType dtype) { return Operand(weights(random, {kOutputs, kWidth}, dtype), p.packed); };
+  const auto weight = [&](DType dtype) { return Operand(weights(random, {p.outputs, kWidth}, dtype), p.packed); };
   return {rows(exact_activations(random, {p.tokens, kWidth})),
           row_limit(live),
           vector(kWidth, 1),
           weight(p.weight),
           weight(p.up.value_or(f32)),
-          vector(kOutputs, p.weight == i8 ? 0.01 : 1),
-          vector(kOutputs, 1),
-          vector(kOutputs, 1),
-          rows(floats(random, {p.tokens, kOutputs}))};
+          vector(p.outputs, p.weight == i8 ? 0.01 : 1),
+          vector(p.outputs, 1),
+          vector(p.outputs, 1),
+          rows(floats(random, {p.tokens, p.outputs}))};
 }
 
 template <class Value>
@@ -128,9 +128,9 @@ void add_projection(Cases& cases, const Projection& p) {
       cases, "fused_linear",
       fmt::format("weight={},tokens={},norm={:d},scales={:d},bias={:d},activation={},up={},residual={:d},staged_up={:d}"
                   ",packed={:d},"
-                  "dead_rows={:d},view={}",
+                  "dead_rows={:d},view={},outputs={}",
                   name(p.weight), p.tokens, p.norm, p.scales, p.bias, p.activation ? name(*p.activation) : "none",
-                  p.up ? name(*p.up) : "none", p.residual, p.staged_up, p.packed, p.dead_rows, name(p.view)),
+                  p.up ? name(*p.up) : "none", p.residual, p.staged_up, p.packed, p.dead_rows, name(p.view), p.outputs),
       [=](Random& random) { return draw_projection(random, p); }, [=](auto in) { return project(in, p); });
 }
 
@@ -147,7 +147,9 @@ void add_projections(Cases& cases) {
       add_projection(cases, {.weight = weight, .tokens = tokens, .residual = true});
       add_projection(cases,
                      {.weight = weight, .tokens = tokens, .norm = true, .activation = Activation::silu, .up = weight});
-      add_projection(cases, with_every_step(weight, weight, tokens));
+      Projection wide = with_every_step(weight, weight, tokens);
+      wide.outputs = 277;
+      add_projection(cases, wide);
     }
     Projection p = with_every_step(weight, weight, 16);
     p.norm = p.dead_rows = true;
@@ -167,7 +169,7 @@ void add_projections(Cases& cases) {
     add_projection(cases, p);
     add_projection(cases, {.weight = f32, .norm = true, .view = view});
   }
-  for (const std::int64_t tokens : {0, 1, 15, 260}) add_projection(cases, with_every_step(q4_k, q6_k, tokens));
+  for (const std::int64_t tokens : {0, 1, 15, 300}) add_projection(cases, with_every_step(q4_k, q6_k, tokens));
   add_projection(cases, with_every_step(f32, q8_0, 3));
 }
 
@@ -184,9 +186,9 @@ void add_siblings(Cases& cases, const std::array<DType, 3>& types, std::int64_t 
         return {exact_activations(random, {tokens, kWidth}),
                 floats(random, {kWidth}),
                 floats(random, {kWidth}),
-                weight(50, types[0]),
+                weight(150, types[0]),
                 weight(17, types[1]),
-                weight(32, types[2]),
+                weight(128, types[2]),
                 floats(random, {17})};
       },
       [=](auto in) {

@@ -54,18 +54,20 @@ void add_product(Cases& cases, Product p) {
       [](auto in) { return linear(in[0], in[1]); });
 }
 
-/// One token, a few and many; whole and ragged panels of rows; one chunk of the inner dimension and several.
+/// One token, a few and many; one panel of rows and many, whole and ragged; one chunk of the inner dimension and
+/// several.
 void add_format(Cases& cases, DType weight) {
   for (const bool packed : {true, false}) {
     add_product(cases, {weight, packed, {1, 1101}, 53});
     add_product(cases, {weight, packed, {3, 600}, 35});
+    add_product(cases, {weight, packed, {packed ? 1 : 2, 64}, 277});
     add_product(cases, {weight, packed, {29, 545}, 37});
     if (is_float(weight)) continue;
     add_product(cases, {weight, packed, {packed ? 14 : 3, 512}, 18, Data::extreme});
   }
   add_product(cases, {weight, true, {1, 32}, 1});
   add_product(cases, {weight, true, {12, 128}, 64});
-  add_product(cases, {weight, true, {261, 33}, 9});
+  add_product(cases, {weight, true, {301, 33}, 9});
   add_product(cases, {weight, true, {1, 256}, 32, Data::bell});
   add_product(cases, {weight, true, {17, 290}, 21, Data::bell});
   add_product(cases, {.weight = weight, .packed = false, .weight_view = View::padded});
@@ -129,6 +131,7 @@ void add_linear_cases(Cases& cases) {
     add_dead_rows(cases, weight, 4, 0, 0);
     add_dead_rows(cases, weight, 32, 1, 1);
     add_dead_rows(cases, weight, 32, 2, 31);
+    add_dead_rows(cases, weight, 512, 200, 330);
   }
   for (const bool packed : {true, false}) {
     for (const std::int64_t tokens : {1, 15}) add_row_scaled(cases, {DType::i8, packed, {tokens, 301}, 35});

@@ -25,6 +25,7 @@ std::vector<Rows> all_rows() {
   for (const DType dtype : kFloatTypes) {
     for (const View view : kViews) rows.push_back({.dtype = dtype, .view = view});
   }
+  rows.push_back({.shape = {35, 1031}, .dtype = DType::f16, .view = View::transposed});
   // Near 1e-3 the result depends on epsilon as much as on the input.
   for (const float epsilon : {0.0F, 1e-6F, 1e-5F, 0.1F})
     rows.push_back({.epsilon = epsilon, .spread = 1e-3, .mean = 0});

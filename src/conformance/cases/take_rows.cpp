@@ -1,5 +1,6 @@
 #include <fmt/core.h>
 
+#include "base/sizes.h"
 #include "conformance/case.h"
 #include "conformance/inputs.h"
 #include "conformance/weights.h"
@@ -21,7 +22,7 @@ struct Lookup {
   View index_view = View::dense;
 };
 
-Shape table_shape(DType dtype) { return {kRows, is_quantized(dtype) ? 3 * block_size(dtype) : 77}; }
+Shape table_shape(DType dtype) { return {kRows, round_up(557, block_size(dtype))}; }
 
 void add_lookup(Cases& cases, const Lookup& p) {
   add_exact(
