@@ -26,7 +26,7 @@ std::string_view name(Status status) {
 }
 
 /// CSV and SQL both escape a quotation mark by doubling it.
-std::string quoted(std::string_view field, char mark) {
+std::string in_quotes(std::string_view field, char mark) {
   std::string result(1, mark);
   for (const char letter : field) result.append(letter == mark ? 2 : 1, letter);
   return result + mark;
@@ -42,16 +42,16 @@ std::string header(OutputFormat format, const DeviceInfo& device) {
 }
 
 std::string csv_line(const Row& row) {
-  return fmt::format("{},{},{},{},{:.3g},{},{},{}\n", row.device, row.test_case->op, quoted(row.test_case->params, '"'),
-                     name(row.outcome.status), row.outcome.tolerance_used, row.seed, quoted(row.outcome.reason, '"'),
-                     quoted(row.repeat, '"'));
+  return fmt::format("{},{},{},{},{:.3g},{},{},{}\n", row.device, row.test_case->op,
+                     in_quotes(row.test_case->params, '"'), name(row.outcome.status), row.outcome.tolerance_used,
+                     row.seed, in_quotes(row.outcome.reason, '"'), in_quotes(row.repeat, '"'));
 }
 
 std::string sql_line(const Row& row) {
   return fmt::format("INSERT INTO conformance VALUES ({}, '{}', {}, '{}', {:.3g}, '{}', {}, {});\n",
-                     quoted(row.device, '\''), row.test_case->op, quoted(row.test_case->params, '\''),
-                     name(row.outcome.status), row.outcome.tolerance_used, row.seed, quoted(row.outcome.reason, '\''),
-                     quoted(row.repeat, '\''));
+                     in_quotes(row.device, '\''), row.test_case->op, in_quotes(row.test_case->params, '\''),
+                     name(row.outcome.status), row.outcome.tolerance_used, row.seed,
+                     in_quotes(row.outcome.reason, '\''), in_quotes(row.repeat, '\''));
 }
 
 std::string console_lines(const Row& row) {
