@@ -162,8 +162,8 @@ def test_both_engines_tokenize_a_converted_file_as_the_original(llama_cpp, progr
         assert theirs == ids, ascii(text)
 
 
-def our_perplexity(treadle, model: Path) -> float:
-    return treadle.json("perplexity", model, "-f", TEXT, "-c", 256, "--windows", 3, "--json")["perplexity"]
+def our_perplexity(treadle, model: Path, *options: str) -> float:
+    return treadle.json("perplexity", model, "-f", TEXT, "-c", 256, "--windows", 3, "--json", *options)["perplexity"]
 
 
 def peer_perplexity(llama_cpp, model: Path) -> float:
@@ -179,12 +179,41 @@ def test_llama_cpp_runs_a_converted_model_as_we_run_its_folder(llama_cpp, treadl
 
 
 @pytest.mark.parametrize("maker", ["treadle", "llama-quantize"])
-@pytest.mark.parametrize(
-    ("name", "recipe"), [(SMOLLM2, "q4_0"), (SMOLLM2, "q4_k_m"), (GPT2, "q3_k_m"), (GPT2, "iq4_xs"), (GPT2, "q8_0")]
-)
+@pytest.mark.parametrize(("name", "recipe"), [(SMOLLM2, "q4_0"), (SMOLLM2, "q4_k_m"), (GPT2, "q8_0")])
 def test_both_engines_agree_on_a_quantised_file(llama_cpp, treadle, folder_of, convert, name, recipe, maker):
     source = convert(folder_of(name), "f16")
     model = convert(source, recipe) if maker == "treadle" else peer_quantize(llama_cpp, source, recipe)
     ours, theirs = our_perplexity(treadle, model), peer_perplexity(llama_cpp, model)
     print(f"perplexity: treadle {ours:.4f}, llama.cpp {theirs:.4f}")
     assert ours == pytest.approx(theirs, rel=0.01)
+
+
+def gpt2_perplexity_in_floats(folder: Path, path: Path) -> float:
+    """That of float32 transformers on the file's weights, as the `gguf` package decodes them."""
+    model = transformers.AutoModelForCausalLM.from_pretrained(folder, dtype=torch.float32)
+    names = gguf.get_tensor_name_map(gguf.MODEL_ARCH.GPT2, model.config.n_layer)
+    stored = {tensor.name: tensor for tensor in gguf.GGUFReader(path).tensors}
+    for key, weight in model.named_parameters():
+        tensor = stored[names.get_name(key, try_suffixes=(".weight", ".bias"))]
+        values = torch.tensor(gguf.dequantize(tensor.data, tensor.tensor_type))
+        weight.data.copy_(values.t() if ".c_" in key else values)
+    tokenizer = pytest.importorskip("tokenizers").Tokenizer.from_file(str(folder / "tokenizer.json"))
+    windows = torch.tensor(tokenizer.encode(TEXT.read_text()).ids[: 3 * 256]).view(3, 256)
+    with torch.no_grad():
+        logits = model(windows).logits[:, 128:-1]
+    return torch.nn.functional.cross_entropy(logits.flatten(0, 1), windows[:, 129:].flatten()).exp().item()
+
+
+@pytest.mark.parametrize(("recipe", "maker"), [("q3_k_m", "treadle"), ("iq4_xs", "llama-quantize")])
+def test_gpt2_with_a_q6_k_head_is_nearer_to_floats_than_in_llama_cpp(
+    llama_cpp, treadle, folder_of, convert, recipe, maker
+):
+    """The two engines do not agree on these files: see "Agreement with llama.cpp" in docs/convert.md."""
+    source = convert(folder_of(GPT2), "f16")
+    model = convert(source, recipe) if maker == "treadle" else peer_quantize(llama_cpp, source, recipe)
+    exact = gpt2_perplexity_in_floats(folder_of(GPT2), model)
+    in_floats = our_perplexity(treadle, model, "--quantize", "f32")
+    ours, theirs = our_perplexity(treadle, model), peer_perplexity(llama_cpp, model)
+    print(f"perplexity: transformers {exact:.4f}, treadle {ours:.4f} ({in_floats:.4f} in f32), llama.cpp {theirs:.4f}")
+    assert in_floats == pytest.approx(exact, rel=1e-3)
+    assert abs(ours - exact) < abs(theirs - exact)
