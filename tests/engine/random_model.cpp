@@ -13,9 +13,9 @@ namespace {
 
 using Bytes = std::vector<std::byte>;
 
-/// Runs of 256 weights. Random bytes are drawn until a block decodes to weights of a useful size, which needs no
-/// encoder and no knowledge of where a format keeps its scales.
-std::vector<Bytes> random_runs(DType dtype, std::mt19937& random) {
+/// Rows of 256 weights. For a block format, random bytes are drawn until a block decodes to weights of a useful size,
+/// which needs no encoder and no knowledge of where a format keeps its scales.
+std::vector<Bytes> random_rows(DType dtype, std::mt19937& random) {
   const Format& format = format_of(dtype);
   Bytes block(format.block_bytes);
   std::vector<float> values(format.block_size);
@@ -25,21 +25,28 @@ std::vector<Bytes> random_runs(DType dtype, std::mt19937& random) {
            std::any_of(values.begin(), values.end(), [](float value) { return std::abs(value) > 0.01F; });
   };
 
-  std::vector<Bytes> runs(97);
-  for (Bytes& run : runs) {
-    while (std::ssize(run) < stored_bytes(dtype, 256)) {
-      for (std::byte& byte : block) byte = static_cast<std::byte>(random());
-      if (is_useful()) run.insert(run.end(), block.begin(), block.end());
+  // More than a linear layer has rows, so that no two of its rows are equal and none can stand in for another.
+  std::vector<Bytes> rows(271);
+  for (Bytes& row : rows) {
+    while (std::ssize(row) < stored_bytes(dtype, 256)) {
+      if (is_float(dtype)) {
+        const float weight = static_cast<float>(random()) * 0x1p-33F - 0.25F;
+        format.encode(&weight, block.data(), 1);
+      } else {
+        for (std::byte& byte : block) byte = static_cast<std::byte>(random());
+      }
+      if (is_useful()) row.insert(row.end(), block.begin(), block.end());
     }
   }
-  return runs;
+  return rows;
 }
 
-Tensor random_matrix(const Shape& shape, DType dtype, const std::vector<Bytes>& runs, std::mt19937& random) {
+Tensor random_matrix(const Shape& shape, DType dtype, const std::vector<Bytes>& rows, std::mt19937& random) {
   Bytes bytes;
-  for (std::int64_t done = 0; done < shape.count(); done += 256) {
-    const Bytes& run = runs[random() % runs.size()];
-    bytes.insert(bytes.end(), run.begin(), run.end());
+  const std::size_t first = random();
+  for (std::int64_t i = 0; i < shape[0]; ++i) {
+    const Bytes& row = rows[(first + i) % rows.size()];
+    bytes.insert(bytes.end(), row.begin(), row.end());
   }
   return from_bytes(bytes, shape, dtype);
 }
@@ -73,13 +80,13 @@ GgufDraft random_model(std::string_view family_name, DType dtype) {
   write_config(config, draft.metadata);
 
   std::mt19937 random(1);
-  const std::vector<Bytes> runs = random_runs(dtype, random);
+  const std::vector<Bytes> rows = random_rows(dtype, random);
   WeightList list;
   family.list_weights(config, list);
   for (const WeightSpec& spec : std::move(list).finish()) {
     const bool is_vector = spec.role == WeightRole::vector;
     draft.tensors.emplace_back(
-        spec.name, is_vector ? random_vector(spec, random) : random_matrix(spec.shape, dtype, runs, random));
+        spec.name, is_vector ? random_vector(spec, random) : random_matrix(spec.shape, dtype, rows, random));
   }
   return draft;
 }
