@@ -8,13 +8,16 @@ endif()
 set(test_options -O0 -ffp-contract=off)
 treadle_precompile(treadle_test_headers HEADERS <gtest/gtest.h> USES GTest::gtest OPTIONS ${test_options})
 
+# Only this file is told where the clone lies, so a compiler cache can share the other objects between clones.
+add_library(treadle_test_support STATIC support/test_file.cpp)
+target_include_directories(treadle_test_support PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
+target_compile_definitions(treadle_test_support PRIVATE TREADLE_TESTS_DIR="${CMAKE_CURRENT_SOURCE_DIR}")
+
 # Defines the GoogleTest program <name>_test and registers it with CTest.
 function(treadle_test name)
   cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "SOURCES;USES")
   add_executable(${name}_test ${arg_SOURCES})
-  target_link_libraries(${name}_test PRIVATE ${arg_USES} GTest::gtest GTest::gtest_main)
-  target_include_directories(${name}_test PRIVATE ${PROJECT_SOURCE_DIR}/tests)
-  target_compile_definitions(${name}_test PRIVATE TREADLE_TESTS_DIR="${PROJECT_SOURCE_DIR}/tests")
+  target_link_libraries(${name}_test PRIVATE ${arg_USES} treadle_test_support GTest::gtest GTest::gtest_main)
   target_compile_options(${name}_test PRIVATE ${test_options})
   treadle_use_precompiled(${name}_test treadle_test_headers)
   add_test(NAME ${name} COMMAND ${name}_test)

@@ -8,12 +8,14 @@ namespace treadle {
 
 /// How elements are stored. Those from q4_0 on are GGUF's block formats, with the same bytes.
 enum class DType : std::uint8_t {
+  // clang-format off
   f32, f16, bf16,
   i8, i32, i64,
   q4_0, q4_1, q5_0, q5_1, q8_0,
   q2_k, q3_k, q4_k, q5_k, q6_k,
   iq4_nl, iq4_xs, iq3_s, iq3_xxs, iq2_s, iq2_xs, iq2_xxs, iq1_s, iq1_m,
   mxfp4,
+  // clang-format on
 };
 
 /// Every type, in the order above.

@@ -8,6 +8,7 @@
 
 #include "ops/paged_attention.h"
 #include "support/tensors.h"
+#include "support/test_file.h"
 
 namespace treadle::test {
 namespace {
@@ -15,7 +16,7 @@ namespace {
 class Reference : public testing::Test {
  protected:
   void SetUp() override {
-    std::ifstream file(TREADLE_TESTS_DIR "/backends/fixtures/ops.txt");
+    std::ifstream file(test_file("backends/fixtures/ops.txt"));
     std::string name;
     for (int rank = 0; file >> name >> rank;) {
       Array& array = arrays_[name];

@@ -8,6 +8,7 @@
 
 #include "io/json.h"
 #include "support/errors.h"
+#include "support/test_file.h"
 #include "treadle/error.h"
 
 namespace treadle::test {
@@ -30,7 +31,7 @@ std::set<TokenId> reachable(const SamplingOptions& options, const std::vector<fl
 }
 
 TEST(Sampler, DrawsWhatTransformersDistributionsGive) {
-  const JsonValue fixture = JsonValue::read(TREADLE_TESTS_DIR "/engine/fixtures/sampling.json");
+  const JsonValue fixture = JsonValue::read(test_file("engine/fixtures/sampling.json"));
   ASSERT_FALSE(fixture.at("cases").elements().empty());
   for (const JsonValue& test : fixture.at("cases").elements()) {
     const JsonValue given = test.at("options");

@@ -10,6 +10,7 @@
 #include <string>
 
 #include "formats/arrays.h"
+#include "support/test_file.h"
 
 namespace treadle::test {
 namespace {
@@ -17,7 +18,7 @@ namespace {
 using Limits = std::numeric_limits<float>;
 
 std::string fixture(std::string_view stem, std::string_view kind) {
-  return TREADLE_TESTS_DIR "/formats/fixtures/" + std::string(stem) + "." + std::string(kind);
+  return test_file("formats/fixtures/" + std::string(stem) + "." + std::string(kind));
 }
 
 std::vector<DType> types_where(bool (*wanted)(DType)) {

@@ -13,13 +13,12 @@
 #include "io/tensor_file.h"
 #include "support/errors.h"
 #include "support/scratch_folder.h"
+#include "support/test_file.h"
 #include "treadle/error.h"
 
 namespace treadle::test {
 
-inline std::filesystem::path fixture(std::string_view name) {
-  return std::filesystem::path(TREADLE_TESTS_DIR) / "io/fixtures" / name;
-}
+inline std::filesystem::path fixture(std::string_view name) { return test_file("io/fixtures") / name; }
 
 inline std::string hex(std::span<const std::byte> bytes) {
   std::string digits;

@@ -10,6 +10,7 @@
 #include "hub/hub.h"
 #include "io/json.h"
 #include "support/model_runs.h"
+#include "support/test_file.h"
 #include "treadle/error.h"
 
 namespace treadle::test {
@@ -69,7 +70,7 @@ TEST_P(RealModel, AgreesWithTransformers) {
     GTEST_SKIP() << GetParam() << " is not to be had: " << error.what();
   }
   Engine engine(Checkpoint(folder), cpu(), {.memory = {.kv_type = DType::f32, .context = 1024}});
-  const JsonValue fixture = JsonValue::read(TREADLE_TESTS_DIR "/models/fixtures/real_models.json");
+  const JsonValue fixture = JsonValue::read(test_file("models/fixtures/real_models.json"));
   std::size_t longest = 0;
   for (const JsonValue& expected : fixture.at(GetParam()).elements()) {
     const std::size_t length = expected.at("prompt").elements().size();

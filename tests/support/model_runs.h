@@ -6,13 +6,12 @@
 #include <vector>
 
 #include "engine/engine.h"
+#include "support/test_file.h"
 
 namespace treadle::test {
 
 /// The folder of one of the models that tests/oracles/small_models.py writes. Its GGUF form is in it, as model.gguf.
-inline std::filesystem::path small_model(const std::string& name) {
-  return std::filesystem::path(TREADLE_TESTS_DIR) / "models/fixtures" / name;
-}
+inline std::filesystem::path small_model(const std::string& name) { return test_file("models/fixtures") / name; }
 
 /// Steps until the sequence has no token pending, and returns its rows of logits end to end.
 inline std::vector<float> finish(Engine& engine, const Sequence& sequence) {

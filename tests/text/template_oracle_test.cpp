@@ -7,12 +7,13 @@
 
 #include "base/environment.h"
 #include "base/files.h"
+#include "support/test_file.h"
 #include "text/template_support.h"
 
 namespace treadle::test {
 namespace {
 
-JsonValue fixture(const std::string& name) { return JsonValue::read(TREADLE_TESTS_DIR "/text/templates/" + name); }
+JsonValue fixture(const std::string& name) { return JsonValue::read(test_file("text/templates/" + name)); }
 
 /// 64-bit FNV-1a.
 std::string fingerprint(std::string_view text) {

@@ -6,6 +6,7 @@
 
 #include "base/files.h"
 #include "io/json.h"
+#include "support/test_file.h"
 #include "text/tokenizer/load.h"
 
 namespace treadle::test {
@@ -16,9 +17,7 @@ inline constexpr EncodeOptions kBare{.add_special = false};
 inline constexpr EncodeOptions kPlain{.add_special = false, .parse_special = false};
 
 /// One of those that tests/oracles/tokenizers_fixtures.py trains.
-inline std::filesystem::path tokenizer_folder(const std::string& name) {
-  return std::filesystem::path(TREADLE_TESTS_DIR) / "text/tokenizers" / name;
-}
+inline std::filesystem::path tokenizer_folder(const std::string& name) { return test_file("text/tokenizers") / name; }
 
 inline Tokenizer small_tokenizer(const std::string& name) { return load_tokenizer(tokenizer_folder(name)).value(); }
 
