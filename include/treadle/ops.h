@@ -63,8 +63,8 @@ Tensor quantize(const Tensor& x, DType dtype);
 /// `x` itself if it is contiguous, or else a copy that is. This reads a packed tensor back.
 Tensor contiguous(const Tensor& x);
 
-/// An immutable copy of a weight [..., rows, width] in the layout that its device multiplies fastest, with the same type
-/// and values. linear(), take_rows() and the copies take it; other ops and views throw TypeError.
+/// An immutable copy of a weight [..., rows, width] in the layout that its device multiplies fastest, with the same
+/// type and values. linear(), take_rows() and the copies take it; other ops and views throw TypeError.
 Tensor pack(const Tensor& weight);
 
 /// Rows of `table` [rows, width], of any type, as f32 [..., width] for i32 or i64 `indices` [...].
@@ -125,7 +125,8 @@ Tensor take_rows(const RowScaled& table, const Tensor& indices);
 /// base^(-2 i / rotary_dims) for each pair i: radians per position. Scale them to stretch a context.
 std::vector<double> rope_frequencies(std::int64_t rotary_dims, double base);
 
-/// f32 [..., 2, pairs] for i32 `positions` [...]: `magnitude` times the cosines, then the sines, of position * frequency.
+/// f32 [..., 2, pairs] for i32 `positions` [...]: `magnitude` times the cosines, then the sines, of
+/// position * frequency.
 Tensor rope_table(const Tensor& positions, std::vector<double> frequencies, float magnitude = 1.0F);
 
 enum class RopePairing : std::uint8_t {

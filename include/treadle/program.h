@@ -25,9 +25,9 @@ struct CompileOptions {
 
 using TensorFunction = std::function<std::vector<Tensor>(std::span<const Tensor>)>;
 
-/// A function of tensors that was traced, fused, planned and prepared once. It gives the same bits as calling the function.
-/// It shares ownership of the tensors that the function used and sees later writes to them, but does not keep the
-/// function. It serves one caller at a time.
+/// A function of tensors that was traced, fused, planned and prepared once. It gives the same bits as calling the
+/// function. It shares ownership of the tensors that the function used and sees later writes to them, but does not keep
+/// the function. It serves one caller at a time.
 class Program {
  public:
   /// Traces `function` on stand-ins for `examples`. Reading a traced value throws ValueError.

@@ -87,7 +87,8 @@ class HostDevice : public Device {
   void download(Address source, std::span<std::byte> bytes) final;
 };
 
-/// The live indices of an axis 0 of `size`, for a launch in host memory. Throws IndexError if the count is out of range.
+/// The live indices of an axis 0 of `size`, for a launch in host memory.
+/// Throws IndexError if the count is out of range.
 std::int64_t live_count(const Launch& launch, std::int64_t size);
 
 }  // namespace treadle
