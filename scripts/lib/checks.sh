@@ -70,6 +70,15 @@ harness() {
   "${@:4}" "$(build_folder "$1")/bin/run_harness" "$2" 2 "$step"
 }
 
+# same_bits PRESET ISA [EMULATOR...]
+same_bits() {
+  local tests=("${@:3}" "$(build_folder "$1")/bin/backends_test" "--gtest_filter=Cpu/*/$2")
+  build "$1" backends_test
+  # A filter that matches nothing is no failure to GoogleTest.
+  [[ $("${tests[@]}" --gtest_list_tests) == *"/$2 "* ]] || die "the $1 build has no tests of $2"
+  "${tests[@]}"
+}
+
 check_format() {
   use_python_packages lint
   cpp_files | xargs clang-format --dry-run --Werror
@@ -134,6 +143,7 @@ check_simde() {
   require_packages libsimde-dev
   build_for_tests simde run_harness
   harness simde avx512 1
+  $sample || same_bits simde avx512
 }
 
 check_neon() {
@@ -145,10 +155,15 @@ check_neon() {
   harness aarch64 neon 3 qemu-aarch64 -cpu neoverse-n1
   # This CPU has no dot product, so the best for it is generic.
   harness aarch64 best 20 qemu-aarch64 -cpu cortex-a72
+  $sample || same_bits aarch64 neon qemu-aarch64 -cpu neoverse-n1
 }
 
 check_asan() {
-  if $sample; then scripts/test --preset asan --tensor-only; else scripts/test --preset asan; fi
+  if $sample; then
+    TREADLE_TEST_SAMPLE=10 scripts/test --preset asan --tensor-only
+  else
+    scripts/test --preset asan
+  fi
 }
 
 check_tsan() {
