@@ -36,7 +36,7 @@ std::vector<float> sample_results(const Isa& isa, DType dtype) {
 
   const Matrix matrix({&isa, 1}, layout);
   std::vector<std::byte> activations(kTokenUnit * matrix.token_bytes());
-  matrix.prepare(x.data(), activations.data(), 0, false);
+  matrix.prepare(x.data(), activations.data(), 0, matrix.kernels().tile_tokens);
   std::vector<float> sums(kRows);
   matrix.multiply_tiles({weight.data(), 0, kRows, activations.data(), 1, sums.data(), kRows},
                         allocate_host_buffer(matrix.workspace_bytes(), MemoryUse::whole)->host());

@@ -23,7 +23,11 @@ inline constexpr std::int64_t kTokenUnit = 24;
 inline constexpr std::int64_t kSegmentKeys = 256;
 inline constexpr std::int64_t kSegmentPages = kSegmentKeys / kPageTokens;
 
-inline constexpr int kMaxStreams = 8;
+/// Up to this many tokens, a product is bound by memory, and weights are unpacked in registers as they stream past.
+inline constexpr int kFewTokens = 8;
+
+/// The panels that are then read side by side. A core draws half as much again from memory as it does with one stream.
+inline constexpr int kStreams = 12;
 
 /// The packed layout. A panel is `lanes` rows, and holds one unit after another: a block, or kStep elements, of each
 /// row. Within a unit the rows' bytes are interleaved field by field, so that a field at offset o of a row's unit is a
@@ -40,7 +44,7 @@ struct PanelLayout {
 
 /// Memory to fetch while computing: `bytes` from each of `count` places.
 struct Prefetch {
-  const std::byte* streams[kMaxStreams];
+  const std::byte* streams[kSegmentPages];
   int count;
   std::int64_t bytes;
 };
@@ -60,6 +64,21 @@ struct TileCall {
   Prefetch next;
 };
 
+/// At most kStreams packed panels times at most kFewTokens tokens, over all steps.
+struct StreamCall {
+  const std::byte* weights;
+  std::int64_t panel_stride;
+  int panels;
+  std::int64_t steps;
+  /// [step][tokens]
+  const std::byte* activations;
+  int tokens;
+  /// A vector for each token and panel.
+  float* sums;
+  std::int64_t sums_token_stride;
+  std::int64_t sums_panel_stride;
+};
+
 /// The product with one type of weight. Both ways of multiplying give each sum the same float operations in the same
 /// order.
 struct ProductKernels {
@@ -77,10 +96,7 @@ struct ProductKernels {
   /// Unpacks one panel into its place among [step][tile_panels].
   void (*unpack)(const std::byte* panel, std::int64_t steps, std::byte* unpacked);
   void (*multiply_tiles)(const TileCall& call);
-  /// One token times at most kMaxStreams whole panels, unpacked in registers. They are read side by side, because a
-  /// core draws more from memory with several streams than with one. `sums` is [count][lanes].
-  void (*multiply_one)(const std::byte* const* panels, int count, std::int64_t steps, const std::byte* activations,
-                       float* sums);
+  void (*multiply_streams)(const StreamCall& call);
 };
 
 /// Softmax over part of the keys, not yet divided: its largest score, the total of the weights, then the weighted

@@ -12,8 +12,24 @@ namespace {
 using ops::Arithmetic;
 using ops::kAbsent;
 
-constexpr std::int64_t kBlockRows = 128;
+// A block's sums and one chunk of its activations fit the second-level cache.
+constexpr std::int64_t kBlockRows = 256;
 constexpr std::int64_t kBlockTokens = 11 * kTokenUnit;
+constexpr std::int64_t kStreamedRows = 3072;
+
+/// Cuts rows into tasks of whole units, and returns their bounds. Long tasks run fastest, and short ones at the end let
+/// the threads finish together.
+std::vector<std::int64_t> shrinking_tasks(std::int64_t rows, std::int64_t unit, std::int64_t least, std::int64_t most,
+                                          int threads) {
+  std::vector<std::int64_t> bounds{0};
+  while (bounds.back() < rows) {
+    const std::int64_t share = round_up(ceil_divide(rows - bounds.back(), threads), unit);
+    const std::int64_t size = std::min(most, share < 3 * least ? share : share * 3 / 4 / least * least);
+    for (int task = 0; task < threads && bounds.back() < rows; ++task)
+      bounds.push_back(std::min(rows, bounds.back() + size));
+  }
+  return bounds;
+}
 
 class Linear final : public CpuKernel {
  public:
@@ -25,11 +41,16 @@ class Linear final : public CpuKernel {
       const ops::Product& product = op.products[index];
       const std::size_t weight = add_weight(spec, product.weight, tokens);
       const std::size_t up = product.up != kAbsent ? add_weight(spec, product.up, tokens) : weight;
-      outputs_.push_back({product, Rows(context, spec.outputs[index]), weight, up});
+      outputs_.push_back({product, Rows(context, spec.outputs[index]), weight, up, all_rows_});
+      all_rows_ += round_up(outputs_.back().rows.width(), weights_[weight].matrix.tile_rows());
     }
+    const Matrix& any = weights_[0].matrix;
+    stream_tasks_ = shrinking_tasks(all_rows_, any.lanes(), kStreams * any.lanes(), kStreamedRows, context.threads);
+    tile_tasks_ = shrinking_tasks(all_rows_, any.tile_rows(), kBlockRows / 4, kBlockRows, context.threads);
     std::int64_t workspace_bytes = 0;
     for (const Weight& weight : weights_) workspace_bytes = std::max(workspace_bytes, weight.matrix.workspace_bytes());
-    sums_size_ = std::min(tokens, kBlockTokens) * kBlockRows;
+    sums_size_ = std::max(std::min<std::int64_t>(tokens, kFewTokens) * std::min(all_rows_, kStreamedRows),
+                          std::min(tokens, kBlockTokens) * std::min(all_rows_, kBlockRows));
     row_ = scratch().add<float>(input_.width(), context.threads);
     workspace_ = scratch().add<std::byte>(workspace_bytes, context.threads);
     sums_ = scratch().add<float>(2 * sums_size_, context.threads);
@@ -38,26 +59,21 @@ class Linear final : public CpuKernel {
   void launch(const Launch& launch) const override {
     const std::int64_t tokens = live_rows(launch, input_.layout());
     if (tokens == 0) return;
-    const bool alone = tokens == 1 && all_packed_;
-    prepare_activations(launch, tokens, alone);
+    const bool streamed = tokens <= kFewTokens && all_packed_;
+    prepare_activations(launch, tokens, streamed);
 
-    const std::int64_t token_blocks = ceil_divide(tokens, kBlockTokens);
-    const std::int64_t block_tokens = round_up(ceil_divide(tokens, token_blocks), kTokenUnit);
-    std::int64_t row_blocks = 0;
-    for (const Output& output : outputs_) row_blocks += ceil_divide(output.rows.width(), kBlockRows);
-    context().for_each(ceil_divide(tokens, block_tokens) * row_blocks, [&](std::int64_t task, int thread) {
-      std::size_t index = 0;
-      std::int64_t first_row = task % row_blocks * kBlockRows;
-      for (; first_row >= outputs_[index].rows.width(); ++index)
-        first_row -= round_up(outputs_[index].rows.width(), kBlockRows);
-      const std::int64_t first_token = task / row_blocks * block_tokens;
-      compute(launch, {.output = index,
-                       .first_row = first_row,
-                       .rows = std::min(kBlockRows, outputs_[index].rows.width() - first_row),
-                       .first_token = first_token,
-                       .tokens = std::min(block_tokens, tokens - first_token),
-                       .alone = alone,
-                       .thread = thread});
+    const std::vector<std::int64_t>& bounds = streamed ? stream_tasks_ : tile_tasks_;
+    const std::int64_t row_blocks = std::ssize(bounds) - 1;
+    const std::int64_t block_tokens = round_up(ceil_divide(tokens, ceil_divide(tokens, kBlockTokens)), kTokenUnit);
+    context().for_each(ceil_divide(tokens, block_tokens) * row_blocks, [&](std::int64_t index, int thread) {
+      Task task{.first_token = index / row_blocks * block_tokens, .streamed = streamed, .thread = thread};
+      task.tokens = std::min(block_tokens, tokens - task.first_token);
+      for (task.output = 0; task.output < outputs_.size(); ++task.output) {
+        const Output& output = outputs_[task.output];
+        task.first_row = std::max<std::int64_t>(bounds[index % row_blocks] - output.first_row, 0);
+        task.rows = std::min(bounds[index % row_blocks + 1] - output.first_row, output.rows.width()) - task.first_row;
+        if (task.rows > 0) compute(launch, task);
+      }
     });
   }
 
@@ -76,6 +92,8 @@ class Linear final : public CpuKernel {
     // Indices into weights_.
     std::size_t weight;
     std::size_t up;
+    /// Tasks number the rows of all outputs in one sequence.
+    std::int64_t first_row;
   };
 
   struct Task {
@@ -84,7 +102,7 @@ class Linear final : public CpuKernel {
     std::int64_t rows;
     std::int64_t first_token;
     std::int64_t tokens;
-    bool alone;
+    bool streamed;
     int thread;
   };
 
@@ -99,7 +117,7 @@ class Linear final : public CpuKernel {
     return weights_.size() - 1;
   }
 
-  void prepare_activations(const Launch& launch, std::int64_t tokens, bool alone) const {
+  void prepare_activations(const Launch& launch, std::int64_t tokens, bool streamed) const {
     // A tile's tokens share cache lines, so one thread writes them all.
     const std::int64_t width = input_.width();
     const std::int64_t tile_tokens = weights_[0].matrix.kernels().tile_tokens;
@@ -109,10 +127,17 @@ class Linear final : public CpuKernel {
         const float* x = input_.read(launch.inputs[0].host(), {token, 0, width}, buffer);
         if (norm_) normalize(context().rows(), *norm_, launch, x, buffer, width);
         for (const Weight& weight : weights_) {
-          if (weight.prepares) weight.matrix.prepare(norm_ ? buffer : x, weight.activations.in(launch), token, alone);
+          if (!weight.prepares) continue;
+          weight.matrix.prepare(norm_ ? buffer : x, weight.activations.in(launch), token,
+                                streamed ? tokens : weight.matrix.kernels().tile_tokens);
         }
       }
     });
+  }
+
+  std::int64_t sums_stride(const Task& task) const {
+    const Matrix& any = weights_[0].matrix;
+    return round_up(task.rows, task.streamed ? any.lanes() : any.tile_rows());
   }
 
   void multiply(const Launch& launch, const Task& task, const Weight& weight, float* sums) const {
@@ -122,9 +147,9 @@ class Linear final : public CpuKernel {
                       .activations = weight.activations.in(launch) + task.first_token * weight.matrix.token_bytes(),
                       .tokens = task.tokens,
                       .sums = sums,
-                      .sums_stride = kBlockRows};
-    if (task.alone) {
-      weight.matrix.multiply_one(block);
+                      .sums_stride = sums_stride(task)};
+    if (task.streamed) {
+      weight.matrix.multiply_streams(block);
     } else {
       weight.matrix.multiply_tiles(block, workspace_.in(launch, task.thread));
     }
@@ -136,9 +161,10 @@ class Linear final : public CpuKernel {
     float* up_sums = output.product.up != kAbsent ? sums + sums_size_ : nullptr;
     multiply(launch, task, weights_[output.weight], sums);
     if (up_sums != nullptr) multiply(launch, task, weights_[output.up], up_sums);
+    const std::int64_t stride = sums_stride(task);
     for (std::int64_t token = 0; token < task.tokens; ++token) {
-      finish(launch, task.output, {task.first_token + token, task.first_row, task.rows}, sums + token * kBlockRows,
-             up_sums != nullptr ? up_sums + token * kBlockRows : nullptr);
+      finish(launch, task.output, {task.first_token + token, task.first_row, task.rows}, sums + token * stride,
+             up_sums != nullptr ? up_sums + token * stride : nullptr);
     }
   }
 
@@ -170,6 +196,9 @@ class Linear final : public CpuKernel {
   std::optional<ops::AffineNorm> norm_;
   std::vector<Weight> weights_;
   std::vector<Output> outputs_;
+  std::int64_t all_rows_ = 0;
+  std::vector<std::int64_t> stream_tasks_;
+  std::vector<std::int64_t> tile_tasks_;
   bool all_packed_ = true;
   std::int64_t sums_size_ = 0;
   // Each thread's own.

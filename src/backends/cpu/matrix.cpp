@@ -18,8 +18,7 @@ Matrix::Matrix(const Context& context, const Layout& weight)
       steps_(ceil_divide(weight.shape[1], kStep)),
       chunk_steps_(even_chunk(*kernels_, steps_)) {}
 
-void Matrix::prepare(const float* x, std::byte* activations, std::int64_t token, bool alone) const {
-  const std::int64_t tile_tokens = alone ? 1 : kernels_->tile_tokens;
+void Matrix::prepare(const float* x, std::byte* activations, std::int64_t token, std::int64_t tile_tokens) const {
   const std::int64_t within = token % tile_tokens;
   std::byte* first = activations + (token - within) * token_bytes() + within * kernels_->activation_bytes;
   kernels_->prepare(x, source_.width(), first, tile_tokens * kernels_->activation_bytes);
@@ -76,14 +75,21 @@ void Matrix::multiply_tiles(const Block& block, std::byte* workspace) const {
   }
 }
 
-void Matrix::multiply_one(const Block& block) const {
+void Matrix::multiply_streams(const Block& block) const {
+  // Each stream is a run of neighbouring panels, so that what one call fetches ahead is what the next begins with.
   const std::int64_t count = ceil_divide(block.rows, lanes());
-  const std::byte* next = block.weight + block.first_row / lanes() * panels_.panel_bytes();
-  for (std::int64_t done = 0; done < count; done += kMaxStreams) {
-    std::array<const std::byte*, kMaxStreams> panels{};
-    const int some = static_cast<int>(std::min<std::int64_t>(kMaxStreams, count - done));
-    for (int i = 0; i < some; ++i, next += panels_.panel_bytes()) panels[i] = next;
-    kernels_->multiply_one(panels.data(), some, steps_, block.activations, block.sums + done * lanes());
+  const std::int64_t run = ceil_divide(count, kStreams);
+  const std::byte* first = block.weight + block.first_row / lanes() * panels_.panel_bytes();
+  for (std::int64_t index = 0; index < run; ++index) {
+    kernels_->multiply_streams({.weights = first + index * panels_.panel_bytes(),
+                                .panel_stride = run * panels_.panel_bytes(),
+                                .panels = static_cast<int>(ceil_divide(count - index, run)),
+                                .steps = steps_,
+                                .activations = block.activations,
+                                .tokens = static_cast<int>(block.tokens),
+                                .sums = block.sums + index * lanes(),
+                                .sums_token_stride = block.sums_stride,
+                                .sums_panel_stride = run * lanes()});
   }
 }
 

@@ -33,15 +33,15 @@ class Matrix {
   /// The prepared activations of one token.
   std::int64_t token_bytes() const { return steps_ * kernels_->activation_bytes; }
 
-  /// Writes token `token` of `activations`, which are in tiles or, if `alone`, hold only that one.
-  void prepare(const float* x, std::byte* activations, std::int64_t token, bool alone) const;
+  /// Writes token `token` of `activations`, which are in tiles of `tile_tokens`.
+  void prepare(const float* x, std::byte* activations, std::int64_t token, std::int64_t tile_tokens) const;
 
   /// What multiply_tiles() needs for itself.
   std::int64_t workspace_bytes() const;
   void multiply_tiles(const Block& block, std::byte* workspace) const;
 
-  /// For a packed weight and a token that was prepared alone.
-  void multiply_one(const Block& block) const;
+  /// For a packed weight and few tokens, which were prepared as one tile.
+  void multiply_streams(const Block& block) const;
 
  private:
   const ProductKernels* kernels_;

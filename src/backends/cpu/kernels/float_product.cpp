@@ -52,25 +52,29 @@ void unpack(const std::byte* panel, std::int64_t steps, std::byte* unpacked) {
 }
 
 template <DType kType>
-void multiply_one(const std::byte* const* panels, int count, std::int64_t steps, const std::byte* activations,
-                  float* stored) {
-  constexpr std::int64_t kAhead = 1024;
-  constexpr std::int64_t kPerLine = kLineBytes / kVectorBytes<kType>;
-  const auto* x = reinterpret_cast<const float*>(activations);
-  with_constant<kMaxStreams>(count, [&]<int kPanels>() TREADLE_INLINE_LAMBDA {
-    Sums<1, kPanels> sums;
-    sums.clear();
-    for (std::int64_t k = 0; k < steps * kStep; ++k) {
-      sums.add_products(
-          [&](int panel) TREADLE_INLINE_LAMBDA {
-            const std::byte* weights = panels[panel] + k * kVectorBytes<kType>;
-            if (k % kPerLine == 0) __builtin_prefetch(weights + kAhead);
-            return load_floats<kType>(weights);
-          },
-          x + k, 0);
+void multiply_streams(const StreamCall& call) {
+  // Short enough a chain of multiply-adds for the core to overlap it with the next token's or panel's.
+  constexpr std::int64_t kRun = 8;
+  StreamSums all(call);
+  for (std::int64_t first = 0; first < call.steps * kStep; first += kRun) {
+    const float* x =
+        reinterpret_cast<const float*>(call.activations) + first / kStep * kStep * call.tokens + first % kStep;
+    const std::byte* stored = call.weights + first * kVectorBytes<kType>;
+    for (int panel = 0; panel < call.panels; ++panel, stored += call.panel_stride) {
+      prefetch_bytes<kRun * kVectorBytes<kType>>(stored + kStreamAhead);
+      F32 weights[kRun];
+      TREADLE_UNROLL
+      for (int k = 0; k < kRun; ++k) weights[k] = load_floats<kType>(stored + k * kVectorBytes<kType>);
+      all.update(panel, [&](auto& sums, std::int64_t token) TREADLE_INLINE_LAMBDA {
+        TREADLE_UNROLL
+        for (int k = 0; k < kRun; ++k) {
+          sums.add_products([&](int /*panel*/) TREADLE_INLINE_LAMBDA { return weights[k]; }, x + token * kStep + k,
+                            kStep);
+        }
+      });
     }
-    sums.write(stored, 0);
-  });
+  }
+  all.write();
 }
 
 template <DType kType>
@@ -84,7 +88,7 @@ constexpr ProductKernels kKernels{
     .prepare = prepare,
     .unpack = unpack<kType>,
     .multiply_tiles = multiply_tiles<FloatTile>,
-    .multiply_one = multiply_one<kType>,
+    .multiply_streams = multiply_streams<kType>,
 };
 
 }  // namespace

@@ -46,26 +46,55 @@ struct Product {
     }
   }
 
-  static void multiply_one(const std::byte* const* panels, int count, std::int64_t steps, const std::byte* activations,
-                           float* stored) {
+  /// Calls visit(unit, its first step, panel, fetch) for each unit; `visit` calls fetch() once for each step.
+  template <class Visit>
+  TREADLE_INLINE static void for_each_unit(const StreamCall& call, Visit visit) {
     constexpr std::int64_t kStepBytes = kUnitBytes / kUnitSteps;
-    constexpr std::int64_t kAhead = kUnitBytes > 1024 ? kUnitBytes : 1024;
-    const auto* x = reinterpret_cast<const ActivationStep*>(activations);
-    Sums<1, 1> all[kMaxStreams] = {};
-    for (std::int64_t first = 0, offset = 0; first < steps; first += kUnitSteps, offset += kUnitBytes) {
-      for (int panel = 0; panel < count; ++panel) {
-        const std::byte* unit = panels[panel] + offset;
-        Sums<1, 1> sums = all[panel];
+    const std::int64_t stride = call.panel_stride;
+    const std::int64_t span = call.panels * stride;
+    const std::byte* ahead = call.weights + (kUnitSteps > 1 ? kUnitBytes : 0) + kStreamAhead;
+    std::int64_t stream = 0;
+    // The streams are fetched in turn, a step's bytes each, even while a unit of many steps is read from one.
+    const auto fetch = [&]() TREADLE_INLINE_LAMBDA {
+      prefetch_bytes<kStepBytes>(ahead + stream);
+      stream += stride;
+      ahead += stream == span ? kStepBytes : 0;
+      stream = stream == span ? 0 : stream;
+    };
+    for (std::int64_t first = 0; first < call.steps; first += kUnitSteps) {
+      const std::byte* unit = call.weights + first / kUnitSteps * kUnitBytes;
+      for (int panel = 0; panel < call.panels; ++panel, unit += stride) visit(unit, first, panel, fetch);
+    }
+  }
+
+  static void multiply_streams(const StreamCall& call) {
+    const auto* x = reinterpret_cast<const ActivationStep*>(call.activations);
+    const std::int64_t tokens = call.tokens;
+    StreamSums all(call);
+    if (kTuned && tokens == 1) {
+      for_each_unit(call, [&](const std::byte* unit, std::int64_t first, int panel, auto& fetch) TREADLE_INLINE_LAMBDA {
+        all.update_some<1>(panel, [&](Sums<1, 1>& sums) TREADLE_INLINE_LAMBDA {
+          for_each_step([&](int step) TREADLE_INLINE_LAMBDA {
+            fetch();
+            Weights weights;
+            unpack_step(unit, step, weights);
+            Tile::add_step(sums, &weights, x + first + step);
+          });
+        });
+      });
+    } else {
+      for_each_unit(call, [&](const std::byte* unit, std::int64_t first, int panel, auto& fetch) TREADLE_INLINE_LAMBDA {
         for_each_step([&](int step) TREADLE_INLINE_LAMBDA {
-          prefetch_bytes<kStepBytes>(unit + step * kStepBytes + kAhead);
+          fetch();
           Weights weights;
           unpack_step(unit, step, weights);
-          Tile::add_step(sums, &weights, x + first + step);
+          all.update(panel, [&](auto& sums, std::int64_t token) TREADLE_INLINE_LAMBDA {
+            Tile::add_step(sums, &weights, x + (first + step) * tokens + token);
+          });
         });
-        all[panel] = sums;
-      }
+      });
     }
-    for (int panel = 0; panel < count; ++panel) all[panel].write(stored + panel * kLanes, 0);
+    all.write();
   }
 };
 
@@ -87,7 +116,7 @@ constexpr ProductKernels kKernels{
     .prepare = prepare<Own::kCoding.offset, Own::kCoding.groups>,
     .unpack = Own::unpack,
     .multiply_tiles = multiply_tiles<typename Own::Tile>,
-    .multiply_one = Own::multiply_one,
+    .multiply_streams = Own::multiply_streams,
 };
 
 }  // namespace

@@ -49,6 +49,23 @@ TREADLE_INLINE U32 gather(const void* words, U32 indices) {
   return as<U32>(_mm512_mask_i32gather_epi32(__m512i{}, kAll, as<__m512i>(indices), words, 4));
 }
 
+/// Entries of a table of 16 kVectors words, of which vector(i) gives 16. Only the low bits of an index count. For 256
+/// words this beats a gather where microcode slows those down.
+template <int kVectors, int kFirst = 0, class Vector>
+TREADLE_INLINE U32 permute_table(Vector vector, U32 indices) {
+  if constexpr (kVectors == 2) {
+    return as<U32>(
+        _mm512_permutex2var_epi32(as<__m512i>(vector(kFirst)), as<__m512i>(indices), as<__m512i>(vector(kFirst + 1))));
+  } else {
+    constexpr int kHalf = kVectors / 2;
+    const auto upper = _mm512_test_epi32_mask(as<__m512i>(indices), _mm512_set1_epi32(16 * kHalf));
+    return as<U32>(_mm512_mask_blend_epi32(upper, as<__m512i>(permute_table<kHalf, kFirst>(vector, indices)),
+                                           as<__m512i>(permute_table<kHalf, kFirst + kHalf>(vector, indices))));
+  }
+}
+
+#define TREADLE_PERMUTES_TABLES
+
 TREADLE_INLINE U32 byte_masks(U32 bits) {
   constexpr U32 kNibbles{0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
   const U32 masks = (kNibbles * 0x00204081 & 0x01010101) * 0xFF;
@@ -70,8 +87,8 @@ class DotSum {
 #if defined(TREADLE_EMULATE_AVX512)
     sum_ = _mm512_dpbusd_epi32(sum_, as<__m512i>(codes), as<__m512i>(activations));
 #else
-    // With the intrinsic, g++ 12 copies the accumulator before and after.
-    asm("vpdpbusd %2, %1, %0" : "+v"(sum_) : "v"(codes), "v"(activations));
+    // With the intrinsic, g++ 12 copies the accumulator before and after. `volatile` keeps the sums interleaved.
+    asm volatile("vpdpbusd %2, %1, %0" : "+v"(sum_) : "v"(codes), "v"(activations));
 #endif
   }
 

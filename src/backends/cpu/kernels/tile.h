@@ -19,7 +19,7 @@ class Prefetcher {
 
   TREADLE_INLINE void fetch_line() {
     if (offset_ >= end_) return;
-    __builtin_prefetch(plan_.streams[stream_] + offset_, 0, 2);
+    __builtin_prefetch(plan_.streams[stream_] + offset_);
     if (++stream_ == plan_.count) {
       stream_ = 0;
       offset_ += kLineBytes;
@@ -81,6 +81,50 @@ struct Sums {
     for_each([&](int token, int panel, F32& sum)
                  TREADLE_INLINE_LAMBDA { sum = multiply_add(weights[panel], splat(x[token * stride]), sum); });
   }
+};
+
+/// Far enough ahead to hide the latency of memory, and near enough for all streams to fit the first-level cache.
+inline constexpr std::int64_t kStreamAhead = 576;
+
+/// The sums of a StreamCall. They are kept in memory, so that one loop serves any number of tokens.
+class StreamSums {
+ public:
+  TREADLE_INLINE explicit StreamSums(const StreamCall& call) : call_(call), tokens_(call.tokens) {
+    for (int index = 0; index < call.panels * tokens_; ++index) sums_[index] = F32{};
+  }
+
+  /// Calls add(sums) on kSome sums, counted over panels and then tokens.
+  template <int kSome, class Add>
+  TREADLE_INLINE void update_some(std::int64_t first, Add add) {
+    Sums<kSome, 1> sums;
+    sums.for_each([&](int index, int /*panel*/, F32& sum) TREADLE_INLINE_LAMBDA { sum = sums_[first + index]; });
+    add(sums);
+    sums.for_each([&](int index, int /*panel*/, F32& sum) TREADLE_INLINE_LAMBDA { sums_[first + index] = sum; });
+  }
+
+  /// Calls add(sums, first token) on a panel's sums, several at a time where it can, so that their chains of operations
+  /// overlap.
+  template <int kSome = kTuned ? 4 : 1, class Add>
+  TREADLE_INLINE void update(std::int64_t panel, Add add, std::int64_t token = 0) {
+    for (; token + kSome <= tokens_; token += kSome) {
+      update_some<kSome>(panel * tokens_ + token, [&](auto& sums) TREADLE_INLINE_LAMBDA { add(sums, token); });
+    }
+    if constexpr (kSome > 1) update<1>(panel, add, token);
+  }
+
+  TREADLE_INLINE void write() const {
+    for (int panel = 0; panel < call_.panels; ++panel) {
+      for (int token = 0; token < tokens_; ++token) {
+        store(call_.sums + token * call_.sums_token_stride + panel * call_.sums_panel_stride,
+              sums_[panel * tokens_ + token]);
+      }
+    }
+  }
+
+ private:
+  const StreamCall& call_;
+  std::int64_t tokens_;
+  F32 sums_[kStreams * kFewTokens];
 };
 
 /// Runs a TileCall. A Tile has the types Weights and Activations of one step, kTokens, and add_step().

@@ -40,8 +40,8 @@ class Unit {
 
   /// `count` bits of a member that lie within one word.
   template <class Member>
-  TREADLE_INLINE U32 bits_at(Member Block::* member, int first, int count) const {
-    return bits(word(member, first / 32), first % 32, count);
+  TREADLE_INLINE U32 bits_at(Member Block::* member, unsigned first, int count) const {
+    return bits(word(member, first / 32), static_cast<int>(first % 32), count);
   }
 
   template <std::size_t kBits, std::size_t kCount, std::size_t kRun>
@@ -53,16 +53,16 @@ class Unit {
   template <std::size_t kBits, std::size_t kCount, std::size_t kRun>
   TREADLE_INLINE U32 four(BitFields<kBits, kCount, kRun> Block::* member, int index, int to = 0) const {
     static_assert(kRun % 4 == 0);
-    const int first = first_bit<kBits, kRun>(index);
+    const unsigned first = first_bit<kBits, kRun>(index);
     const U32 words = word(member, first / 32);
-    const int from = first % 32;
+    const int from = static_cast<int>(first % 32);
     return (from >= to ? words >> (from - to) : words << (to - from)) & each_byte(((1U << kBits) - 1) << to);
   }
 
  private:
-  template <int kBits, int kRun>
-  TREADLE_INLINE static int first_bit(int index) {
-    constexpr int kPerByte = 8 / kBits;
+  template <unsigned kBits, unsigned kRun>
+  TREADLE_INLINE static unsigned first_bit(unsigned index) {
+    constexpr unsigned kPerByte = 8 / kBits;
     return (index / (kRun * kPerByte) * kRun + index % kRun) * 8 + index / kRun % kPerByte * kBits;
   }
 

@@ -28,6 +28,29 @@ TREADLE_INLINE U32 half_entry(const void* grid, U32 entries, int index) {
   return gather(static_cast<const std::byte*>(grid) + index % 8, entries + entries);
 }
 
+#if defined(TREADLE_PERMUTES_TABLES)
+
+TREADLE_INLINE U32 iq3_xxs_entries(U32 indices) {
+  return permute_table<16>([](std::int64_t i) TREADLE_INLINE_LAMBDA { return load<U32>(kIq3XxsGrid[16 * i]); },
+                           indices);
+}
+
+TREADLE_INLINE U32 iq3_s_entries(U32 low, U32 high) {
+  // The magnitudes fit four bits, so the grid's two halves can share one table.
+  const auto both = [](std::int64_t i) TREADLE_INLINE_LAMBDA {
+    return load<U32>(kIq3SGrid[16 * i]) | load<U32>(kIq3SGrid[256 + 16 * i]) << 4;
+  };
+  const U32 entries = permute_table<16>(both, low);
+  return (high != 0 ? entries >> 4 : entries) & each_byte(15);
+}
+
+#else
+
+TREADLE_INLINE U32 iq3_xxs_entries(U32 indices) { return gather(kIq3XxsGrid, indices); }
+TREADLE_INLINE U32 iq3_s_entries(U32 low, U32 high) { return gather(kIq3SGrid, low | high << 8); }
+
+#endif
+
 /// scale * (2 small + 1) * factor
 TREADLE_INLINE Group<false> odd_scale(F32 scale, U32 small, float factor) {
   return {scale * factor * to_floats(small + small + 1)};
@@ -79,7 +102,7 @@ struct IQ2_S : Unpacker<BlockIQ2_S, Coding{.offset = 43, .max_code = 86, .groups
 struct IQ3_XXS : Unpacker<BlockIQ3_XXS, Coding{.offset = 62, .max_code = 124}> {
   TREADLE_INLINE static U32 codes(Unit unit, int index) {
     const U32 seven = unit.bits_at(&Block::groups, index / 32 * 32 + index % 32 / 8 * 7, 7);
-    return signed_codes(gather(kIq3XxsGrid, unit.bits_at(&Block::indices, 2 * index, 8)), even_signs(seven, index), 62);
+    return signed_codes(iq3_xxs_entries(unit.bits_at(&Block::indices, 2 * index, 8)), even_signs(seven, index), 62);
   }
 
   TREADLE_INLINE static Group group(Unit unit, int index) {
@@ -89,9 +112,9 @@ struct IQ3_XXS : Unpacker<BlockIQ3_XXS, Coding{.offset = 62, .max_code = 124}> {
 
 struct IQ3_S : Unpacker<BlockIQ3_S, Coding{.offset = 15, .max_code = 30}> {
   TREADLE_INLINE static U32 codes(Unit unit, int index) {
-    const U32 entries = unit.bits_at(&Block::indices_low, 2 * index, 8) | unit.one(&Block::indices_high, index / 4)
-                                                                              << 8;
-    return signed_codes(gather(kIq3SGrid, entries), unit.word(&Block::signs, index / 32) >> index % 32, 15);
+    const U32 entries =
+        iq3_s_entries(unit.bits_at(&Block::indices_low, 2 * index, 8), unit.one(&Block::indices_high, index / 4));
+    return signed_codes(entries, unit.word(&Block::signs, index / 32) >> index % 32, 15);
   }
 
   TREADLE_INLINE static Group group(Unit unit, int index) {
