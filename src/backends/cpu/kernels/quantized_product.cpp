@@ -56,7 +56,7 @@ struct Product {
     std::int64_t stream = 0;
     // The streams are fetched in turn, a step's bytes each, even while a unit of many steps is read from one.
     const auto fetch = [&]() TREADLE_INLINE_LAMBDA {
-      prefetch_bytes<kStepBytes>(ahead + stream);
+      prefetch_bytes<kStepBytes>(opaque(ahead + stream));
       stream += stride;
       ahead += stream == span ? kStepBytes : 0;
       stream = stream == span ? 0 : stream;
@@ -74,23 +74,25 @@ struct Product {
     if (kTuned && tokens == 1) {
       for_each_unit(call, [&](const std::byte* unit, std::int64_t first, int panel, auto& fetch) TREADLE_INLINE_LAMBDA {
         all.update_some<1>(panel, [&](Sums<1, 1>& sums) TREADLE_INLINE_LAMBDA {
+          const ActivationStep* own = opaque(x + first);
           for_each_step([&](int step) TREADLE_INLINE_LAMBDA {
             fetch();
             Weights weights;
             unpack_step(unit, step, weights);
-            Tile::add_step(sums, &weights, x + first + step);
+            Tile::add_step(sums, &weights, own + step);
           });
         });
       });
     } else {
       for_each_unit(call, [&](const std::byte* unit, std::int64_t first, int panel, auto& fetch) TREADLE_INLINE_LAMBDA {
+        const ActivationStep* own = opaque(x + first * tokens);
         for_each_step([&](int step) TREADLE_INLINE_LAMBDA {
           fetch();
           Weights weights;
           unpack_step(unit, step, weights);
-          all.update(panel, [&](auto& sums, std::int64_t token) TREADLE_INLINE_LAMBDA {
-            Tile::add_step(sums, &weights, x + (first + step) * tokens + token);
-          });
+          all.update(panel, [&](auto& sums, std::int64_t token)
+                                TREADLE_INLINE_LAMBDA { Tile::add_step(sums, &weights, own + token); });
+          own = opaque(own + tokens);
         });
       });
     }

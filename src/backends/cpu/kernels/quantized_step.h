@@ -7,7 +7,7 @@
 // products are summed exactly, as integers; the sum is then scaled and added to the output by the same two or three
 // float operations in every kernel.
 
-#include "backends/cpu/kernels/tile.h"
+#include "backends/cpu/kernels/dots.h"
 
 namespace treadle::cpu_backend::TREADLE_ISA {
 
@@ -76,20 +76,17 @@ struct QuantizedTile {
     constexpr int kGroupQuads = kQuads / kGroups;
     TREADLE_UNROLL
     for (int group = 0; group < kGroups; ++group) {
-      DotSum<kClass> dots[kSome][kPanels];
-      sums.for_each([&](int token, int panel, F32& /*sum*/)
-                        TREADLE_INLINE_LAMBDA { dots[token][panel].start(splat(activations[token].starts[group])); });
-      TREADLE_UNROLL
-      for (int index = 0; index < kGroupQuads; ++index) {
-        const std::int64_t quad = group * kGroupQuads + index;
-        sums.for_each([&](int token, int panel, F32& /*sum*/) TREADLE_INLINE_LAMBDA {
-          dots[token][panel].add(index, weights[panel].codes[quad],
-                                 splat(load<std::uint32_t>(activations[token].codes + 4 * quad)));
-        });
-      }
+      const std::int64_t first = std::int64_t{group} * kGroupQuads;
+      U32 dots[kSome][kPanels];
+      byte_dots<kClass, kGroupQuads>(
+          dots, [&](int token) TREADLE_INLINE_LAMBDA { return splat(activations[token].starts[group]); },
+          [&](int panel, int quad) TREADLE_INLINE_LAMBDA { return weights[panel].codes[first + quad]; },
+          [&](int token, int quad) TREADLE_INLINE_LAMBDA {
+            return splat(load<std::uint32_t>(activations[token].codes + 4 * (first + quad)));
+          });
       sums.for_each([&](int token, int panel, F32& sum) TREADLE_INLINE_LAMBDA {
         const Group<kHasMins>& own = weights[panel].groups[group];
-        sum = multiply_add(own.scale.times(dots[token][panel].total()), splat(activations[token].scale), sum);
+        sum = multiply_add(own.scale.times(dots[token][panel]), splat(activations[token].scale), sum);
         if constexpr (kHasMins) sum = multiply_add(own.min, splat(activations[token].totals[group]), sum);
       });
     }

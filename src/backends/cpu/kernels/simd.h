@@ -11,7 +11,8 @@
 //   multiply_add                                 fused where the hardware can, and always the same way
 //   load_u8, load_u16, load_f16, store_*         narrow elements to and from lanes
 //   look_up, gather, byte_masks                  tables, for the formats with codebooks
-//   DotSum, kSignedBias, kSumBias, kDotClass     sums of byte products
+//   add_byte_dot, or pair_products and add_pairs  products of bytes, for dots.h
+//   kSignedBias, kSumBias                        what is added to signed codes, and to integer sums
 
 #include <cstddef>
 #include <cstdint>
@@ -59,6 +60,14 @@ TREADLE_INLINE F32 splat(float value) { return value - F32{}; }
 TREADLE_INLINE U32 splat(std::uint32_t value) { return value + U32{}; }
 TREADLE_INLINE F32 to_floats(U32 integers) { return __builtin_convertvector(as<I32>(integers), F32); }
 TREADLE_INLINE std::int64_t least(std::int64_t a, std::int64_t b) { return a < b ? a : b; }
+
+/// The same pointer, about which the compiler then knows nothing. Loads through it stay where they are written; hoisted
+/// out of a loop they would only be spilled.
+template <class Value>
+TREADLE_INLINE const Value* opaque(const Value* pointer) {
+  asm volatile("" : "+r"(pointer));
+  return pointer;
+}
 
 /// 1.5 * 2^23. Floats near it are one apart, so adding it rounds to an integer, which is then in the low bits.
 inline constexpr float kRounder = 12582912.0F;

@@ -42,6 +42,7 @@ TREADLE_INLINE U32 byte_masks(U32 bits) {
   return as<U32>((repeated & own_bit) == own_bit);
 }
 
+inline constexpr int kSignedBias = 0;
 inline constexpr std::uint32_t kSumBias = kRounderBits;
 
 /// The products of bytes, added in pairs.
@@ -58,12 +59,12 @@ TREADLE_INLINE U32 add_pairs(I16 values) {
   return as<U32>(_mm256_madd_epi16(as<__m256i>(values), _mm256_set1_epi16(1)));
 }
 
-/// Stops the compiler from reordering a sum into a tree, which needs more registers than there are.
+/// Holds a value in a register here. With only 16, the compiler would otherwise load it again for each use, or reorder
+/// a sum into a tree and spill.
 template <class Vector>
-TREADLE_INLINE void pin(Vector& value) {
-  asm("" : "+x"(value));
+TREADLE_INLINE Vector pinned(Vector value) {
+  asm volatile("" : "+x"(value));
+  return value;
 }
 
 }  // namespace treadle::cpu_backend::TREADLE_ISA
-
-#include "backends/cpu/kernels/narrow_dot_sum.h"

@@ -75,27 +75,16 @@ TREADLE_INLINE U32 byte_masks(U32 bits) {
 inline constexpr int kSignedBias = 128;
 inline constexpr std::uint32_t kSumBias = kRounderBits;
 
-template <int kMaxCode>
-inline constexpr int kDotClass = kSignedCodes;
+#define TREADLE_HAS_BYTE_DOT
 
-template <int kClass>
-class DotSum {
- public:
-  TREADLE_INLINE void start(U32 value) { sum_ = as<__m512i>(value); }
-
-  TREADLE_INLINE void add(int /*index*/, U32 codes, U32 activations) {
+TREADLE_INLINE U32 add_byte_dot(U32 sums, U32 codes, U32 activations) {
 #if defined(TREADLE_EMULATE_AVX512)
-    sum_ = _mm512_dpbusd_epi32(sum_, as<__m512i>(codes), as<__m512i>(activations));
+  return as<U32>(_mm512_dpbusd_epi32(as<__m512i>(sums), as<__m512i>(codes), as<__m512i>(activations)));
 #else
-    // With the intrinsic, g++ 12 copies the accumulator before and after. `volatile` keeps the sums interleaved.
-    asm volatile("vpdpbusd %2, %1, %0" : "+v"(sum_) : "v"(codes), "v"(activations));
+  // With the intrinsic, g++ 12 copies the sums before and after. `volatile` keeps a tile's sums interleaved.
+  asm volatile("vpdpbusd %2, %1, %0" : "+v"(sums) : "v"(codes), "v"(activations));
+  return sums;
 #endif
-  }
-
-  TREADLE_INLINE U32 total() const { return as<U32>(sum_); }
-
- private:
-  __m512i sum_;
-};
+}
 
 }  // namespace treadle::cpu_backend::TREADLE_ISA

@@ -31,6 +31,7 @@ inline U32 look_up(const void* table, U32 indices) {
   return as<U32>(bytes);
 }
 
+inline constexpr int kSignedBias = 0;
 inline constexpr std::uint32_t kSumBias = 0;
 
 template <bool kSigned>
@@ -45,8 +46,8 @@ TREADLE_INLINE U32 add_pairs(I16 values) {
 }
 
 template <class Vector>
-TREADLE_INLINE void pin(Vector& /*value*/) {}
+TREADLE_INLINE Vector pinned(Vector value) {
+  return value;
+}
 
 }  // namespace treadle::cpu_backend::TREADLE_ISA
-
-#include "backends/cpu/kernels/narrow_dot_sum.h"

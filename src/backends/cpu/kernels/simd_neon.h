@@ -29,22 +29,10 @@ TREADLE_INLINE U32 look_up(const void* table, U32 indices) {
 inline constexpr int kSignedBias = 0;
 inline constexpr std::uint32_t kSumBias = 0;
 
-template <int kMaxCode>
-inline constexpr int kDotClass = kSignedCodes;
+#define TREADLE_HAS_BYTE_DOT
 
-template <int kClass>
-class DotSum {
- public:
-  TREADLE_INLINE void start(U32 value) { sum_ = as<int32x4_t>(value); }
-
-  TREADLE_INLINE void add(int /*index*/, U32 codes, U32 activations) {
-    sum_ = vdotq_s32(sum_, as<int8x16_t>(codes), as<int8x16_t>(activations));
-  }
-
-  TREADLE_INLINE U32 total() const { return as<U32>(sum_); }
-
- private:
-  int32x4_t sum_;
-};
+TREADLE_INLINE U32 add_byte_dot(U32 sums, U32 codes, U32 activations) {
+  return as<U32>(vdotq_s32(as<int32x4_t>(sums), as<int8x16_t>(codes), as<int8x16_t>(activations)));
+}
 
 }  // namespace treadle::cpu_backend::TREADLE_ISA

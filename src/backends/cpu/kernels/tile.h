@@ -44,6 +44,16 @@ TREADLE_INLINE void prefetch_bytes(const void* start) {
     __builtin_prefetch(static_cast<const std::byte*>(start) + at);
 }
 
+/// Calls visit(token, panel), unrolled.
+template <int kTokens, int kPanels, class Visit>
+TREADLE_INLINE void for_each_in_tile(Visit visit) {
+  TREADLE_UNROLL
+  for (int token = 0; token < kTokens; ++token) {
+    TREADLE_UNROLL
+    for (int panel = 0; panel < kPanels; ++panel) visit(token, panel);
+  }
+}
+
 /// The float sums of a register tile: kPanels vectors of rows for each of kTokens tokens.
 template <int kTokens, int kPanels = kTilePanels>
 struct Sums {
@@ -51,11 +61,8 @@ struct Sums {
 
   template <class Visit>
   TREADLE_INLINE void for_each(Visit visit) {
-    TREADLE_UNROLL
-    for (int token = 0; token < kTokens; ++token) {
-      TREADLE_UNROLL
-      for (int panel = 0; panel < kPanels; ++panel) visit(token, panel, values[token][panel]);
-    }
+    for_each_in_tile<kTokens, kPanels>([&](int token, int panel)
+                                           TREADLE_INLINE_LAMBDA { visit(token, panel, values[token][panel]); });
   }
 
   TREADLE_INLINE void clear() {

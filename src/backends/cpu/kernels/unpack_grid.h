@@ -110,11 +110,12 @@ struct IQ3_XXS : Unpacker<BlockIQ3_XXS, Coding{.offset = 62, .max_code = 124}> {
   }
 };
 
-struct IQ3_S : Unpacker<BlockIQ3_S, Coding{.offset = 15, .max_code = 30}> {
+struct IQ3_S : Unpacker<BlockIQ3_S, Coding{.offset = 16, .max_code = 31}> {
   TREADLE_INLINE static U32 codes(Unit unit, int index) {
     const U32 entries =
         iq3_s_entries(unit.bits_at(&Block::indices_low, 2 * index, 8), unit.one(&Block::indices_high, index / 4));
-    return signed_codes(entries, unit.word(&Block::signs, index / 32) >> index % 32, 15);
+    // For an odd m below 16, 16 - m is 16 + m with bits 1 to 4 flipped.
+    return (entries | each_byte(16)) ^ (byte_masks(unit.word(&Block::signs, index / 32) >> index % 32) & each_byte(30));
   }
 
   TREADLE_INLINE static Group group(Unit unit, int index) {
