@@ -1,5 +1,6 @@
 #include "backends/cpu/panels.h"
 
+#include <bit>
 #include <cstring>
 
 namespace treadle::cpu_backend {
@@ -34,6 +35,63 @@ void scatter(const PanelLayout layout, const std::byte* stored, std::int64_t byt
       std::memcpy(units + to, stored + from, size);
     });
     stored += layout.unit_bytes;
+  }
+}
+
+constexpr std::int64_t kRowsAtOnce = 4;
+using FourRows = std::array<const std::byte*, kRowsAtOnce>;
+
+/// Moves fields of kBytes from `begin` on of four rows to their lanes, 16 bytes of each row at a time while there are
+/// that many.
+template <std::int64_t kBytes>
+void transpose_fields(const FourRows& rows, std::int64_t begin, std::int64_t end, std::byte* first_lane,
+                      std::int64_t lanes) {
+  using Halves = std::uint16_t __attribute__((vector_size(16)));
+  using Words = std::uint32_t __attribute__((vector_size(16)));
+  const auto zip = [](Words a, Words b) -> std::array<Words, 2> {
+    if constexpr (kBytes == 4) {
+      return {__builtin_shufflevector(a, b, 0, 4, 1, 5), __builtin_shufflevector(a, b, 2, 6, 3, 7)};
+    } else {
+      const auto x = std::bit_cast<Halves>(a);
+      const auto y = std::bit_cast<Halves>(b);
+      return {std::bit_cast<Words>(__builtin_shufflevector(x, y, 0, 8, 1, 9, 2, 10, 3, 11)),
+              std::bit_cast<Words>(__builtin_shufflevector(x, y, 4, 12, 5, 13, 6, 14, 7, 15))};
+    }
+  };
+  std::int64_t at = begin;
+  for (; kBytes > 1 && at + 16 <= end; at += 16) {
+    const auto row = [&](int index) {
+      Words words;
+      std::memcpy(&words, rows[index] + at, sizeof words);
+      return words;
+    };
+    const auto [even_low, even_high] = zip(row(0), row(2));
+    const auto [odd_low, odd_high] = zip(row(1), row(3));
+    const std::array fields{zip(even_low, odd_low), zip(even_high, odd_high)};
+#pragma GCC unroll 16
+    for (std::int64_t byte = 0; byte < 16; byte += kBytes) {
+      std::memcpy(first_lane + (at + byte) * lanes, reinterpret_cast<const std::byte*>(&fields) + kRowsAtOnce * byte,
+                  kRowsAtOnce * kBytes);
+    }
+  }
+  for (; at < end; at += kBytes) {
+#pragma GCC unroll 4
+    for (int row = 0; row < kRowsAtOnce; ++row)
+      std::memcpy(first_lane + at * lanes + row * kBytes, rows[row] + at, kBytes);
+  }
+}
+
+/// scatter() for whole units of four neighbouring rows. Loading a model spends most of its time here.
+void scatter_four(const PanelLayout layout, FourRows rows, std::int64_t bytes, std::byte* units, std::int64_t lane) {
+  for (; bytes > 0; bytes -= layout.unit_bytes, units += layout.unit_bytes * layout.lanes) {
+    transpose_fields<4>(rows, 0, layout.narrow_begin, units + 4 * lane, layout.lanes);
+    if (layout.narrow_bytes == 1) {
+      transpose_fields<1>(rows, layout.narrow_begin, layout.narrow_end, units + lane, layout.lanes);
+    } else {
+      transpose_fields<2>(rows, layout.narrow_begin, layout.narrow_end, units + 2 * lane, layout.lanes);
+    }
+    transpose_fields<4>(rows, layout.narrow_end, layout.unit_bytes, units + 4 * lane, layout.lanes);
+    for (const std::byte*& row : rows) row += layout.unit_bytes;
   }
 }
 
@@ -72,15 +130,21 @@ void Panels::pack(const Rows& source, const std::byte* base, std::int64_t panel,
   const std::int64_t rows = std::min(lanes(), rows_ - panel * lanes());
   if (rows < lanes()) std::memset(part, 0, bytes(count));
   // A piece of all the rows stays in the first-level cache while each adds its lane.
-  BytePiece buffer;
+  std::array<BytePiece, kRowsAtOnce> buffers;
   for (std::int64_t done = 0; done < count; done += kPiece) {
     const std::int64_t some = std::min(kPiece, count - done);
     const std::int64_t some_bytes = stored_bytes(some);
     std::byte* units = part + bytes(done);
-    for (std::int64_t lane = 0; lane < rows; ++lane) {
-      const std::byte* stored = source.read_stored(base, {panel * lanes() + lane, first + done, some}, buffer.data());
-      scatter(layout_, stored, some_bytes, units, lane);
+    const auto row = [&](std::int64_t lane) {
+      return source.read_stored(base, {panel * lanes() + lane, first + done, some}, buffers[lane % kRowsAtOnce].data());
+    };
+    std::int64_t lane = 0;
+    if (some % layout_.unit_elements == 0) {
+      for (; lane + kRowsAtOnce <= rows; lane += kRowsAtOnce) {
+        scatter_four(layout_, {row(lane), row(lane + 1), row(lane + 2), row(lane + 3)}, some_bytes, units, lane);
+      }
     }
+    for (; lane < rows; ++lane) scatter(layout_, row(lane), some_bytes, units, lane);
   }
 }
 
