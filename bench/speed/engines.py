@@ -14,6 +14,9 @@ from .process import BenchError, Finished, run
 # Flags, such as "-fa 1 -rtr 0". Empty for an engine's defaults.
 Mode = str
 
+# A short prompt touches every weight, as a long one does, and keeps a run from taking twice as long.
+WARM_UP_TOKENS = 16
+
 
 @dataclass(frozen=True)
 class Work:
@@ -76,7 +79,7 @@ class Treadle(Engine):
         return rates
 
     def run_plain(self, model: Path, prompt: int, decode: int, mode: Mode = "") -> Finished:
-        flags = f"-p {prompt} -n {decode} -r 1 -t {self.threads} --json {mode}"
+        flags = f"-p {prompt} -n {decode} -r 1 --warm-up {WARM_UP_TOKENS} -t {self.threads} --json {mode}"
         return run(self.program, "bench", model, *flags.split())
 
     def first_token(self, model: Path, prompt: int) -> Finished:
@@ -116,8 +119,7 @@ class Peer(Engine):
     def run_plain(self, model: Path, prompt: int, decode: int, mode: Mode = "") -> Finished:
         if self.is_ik or not prompt:
             return self._bench(model, f"-p {prompt} -n {decode} {mode}")
-        # llama.cpp would warm up on the whole prompt, which doubles the run. A short one touches every weight as well.
-        return self._bench(model, f"--no-warmup -p 16,{prompt} -n {decode} {mode}")
+        return self._bench(model, f"--no-warmup -p {WARM_UP_TOKENS},{prompt} -n {decode} {mode}")
 
     def first_token(self, model: Path, prompt: int) -> Finished:
         return self._bench(model, f"-p {prompt} -n 0 {'-w 0' if self.is_ik else '--no-warmup'}")

@@ -101,6 +101,8 @@ class BenchCommand final : public Command {
     options.number("-d,--depth", depth_, {0, kMostTokens}, "Tokens that come before both, untimed. Default: 0");
     options.number("--batch", batch_, {1, 4096}, "The sequences that decode together. Default: 1");
     options.number("-r,--runs", runs_, {1}, "The runs to take the median of. Default: 5");
+    options.number("--warm-up", warm_up_, {1, kMostTokens},
+                   "The most tokens in the untimed first prompt. Default: all");
     options.flag("--json", json_, "Print one JSON object");
   }
 
@@ -122,7 +124,7 @@ class BenchCommand final : public Command {
       }
     };
     if (prompt_ > 0) {
-      bench.prompt(prompt_);
+      bench.prompt(std::min(prompt_, warm_up_));
       measure("prompt", [&] { return bench.prompt(prompt_); });
     }
     if (decode_ > 0) {
@@ -150,6 +152,7 @@ class BenchCommand final : public Command {
   std::int64_t decode_ = 128;
   std::int64_t depth_ = 0;
   std::int64_t batch_ = 1;
+  std::int64_t warm_up_ = kMostTokens;
   int runs_ = 5;
   bool json_ = false;
 };
