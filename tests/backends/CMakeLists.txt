@@ -3,4 +3,5 @@ treadle_test(backends
     devices_test.cpp
     reference_test.cpp
     same_bits_test.cpp
+    self_test_test.cpp
   USES treadle_conformance)
