@@ -29,7 +29,7 @@ struct Product {
   /// Unrolling makes every shift and offset a constant, which is worth its build time only where speed matters.
   template <class Visit>
   TREADLE_INLINE static void for_each_step(Visit visit) {
-    if constexpr (kTuned) {
+    if constexpr (kTuned && kCoding.unrolled) {
       TREADLE_UNROLL
       for (int step = 0; step < kUnitSteps; ++step) visit(step);
     } else {

@@ -84,6 +84,8 @@ struct Coding {
   /// In each step of 32 weights.
   int groups = 1;
   bool has_mins = false;
+  /// False where one step is so long that unrolling a block's steps gains nothing.
+  bool unrolled = true;
   /// The bytes of the block that are not packed as 32-bit words; see PanelLayout.
   int narrow_begin = 0;
   int narrow_end = 2;
