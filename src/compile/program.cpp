@@ -48,7 +48,11 @@ Tensor whole_buffer(std::shared_ptr<Buffer> buffer, Device& device) {
 }
 
 bool overlaps_any(const Tensor& tensor, std::span<const Tensor> others) {
-  return std::ranges::any_of(others, [&](const Tensor& other) { return &other != &tensor && overlap(tensor, other); });
+  return std::ranges::any_of(others, [&](const Tensor& other) { return overlap(tensor, other); });
+}
+
+bool overlaps_sibling(std::span<const Tensor> tensors, std::size_t index) {
+  return overlaps_any(tensors[index], tensors.first(index)) || overlaps_any(tensors[index], tensors.subspan(index + 1));
 }
 
 }  // namespace
@@ -114,8 +118,8 @@ class Program::State {
     for (std::size_t index = 0; index < outputs.size(); ++index) {
       const Tensor& output = outputs[index];
       require_writable("run_into", output);
-      const bool usable = output.is_contiguous() && !overlaps_any(output, inputs) && !overlaps_any(output, outputs) &&
-                          !overlaps_any(output, captured_);
+      const bool usable = output.is_contiguous() && !overlaps_any(output, inputs) &&
+                          !overlaps_sibling(outputs, index) && !overlaps_any(output, captured_);
       bind(output_slot(index), output, outputs_[index], usable, false);
     }
     replay_.bind(Slots::kArena, arena_->address());
@@ -151,7 +155,7 @@ class Program::State {
     const Tensor& input = inputs[index];
     const bool written = writes(input_slot(index));
     if (written) require_writable("program", input);
-    if (written ? overlaps_any(input, inputs) || overlaps_any(input, captured_)
+    if (written ? overlaps_sibling(inputs, index) || overlaps_any(input, captured_)
                 : overlaps_any(input, written_captures_)) {
       fail<ValueError>("program: input {} shares memory with another operand, and one of them is written to", index);
     }

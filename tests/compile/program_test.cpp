@@ -183,6 +183,13 @@ TEST(RunInto, TakesAnOutputThatIsStridedOrAnOperand) {
   }
 }
 
+TEST(RunInto, TakesOneArrayAsBothInputsAndOutputs) {
+  const std::array state = {from_values(Floats{1, 2, 3, 4}, {2, 2})};
+  Program program = compile([](const Tensor& x) { return transpose(x); }, state[0]);
+  program.run_into(state, state);
+  EXPECT_EQ(to_floats(state[0]), (Floats{1, 3, 2, 4}));
+}
+
 TEST(RunInto, RefusesAnOutputThatDoesNotFit) {
   const std::array inputs = {counting({2})};
   Program program = compile(twice, inputs[0]);
