@@ -142,6 +142,15 @@ TEST_P(SameBits, AttentionAcrossThreadsChunksNeighboursAndPlacement) {
   }
 }
 
+TEST_P(SameBits, AttentionKeepsOutALaterTokensOverflow) {
+  Device& one = device(1);
+  const TokenPlaces places{indices({0, 1}, one), indices({0, 0}, one), reshape(indices({0}, one), {1, 1})};
+  const Tensor keys = noise({2, 1, 2}, 1, one);
+  const Tensor values = from_values(std::vector<float>{1, 2, 70000, 4}, {2, 1, 2}, one);
+  const KvPages pages = write_cache(make_kv_pages(1, 1, 2, DType::f16, one), keys, values, places);
+  EXPECT_TRUE(same_bits(rows(paged_attention(keys, pages, places, 1), 0, 1), rows(values, 0, 1)));
+}
+
 INSTANTIATE_TEST_SUITE_P(Cpu, SameBits, testing::ValuesIn(cpu_instruction_sets()),
                          [](const auto& info) { return info.param; });
 

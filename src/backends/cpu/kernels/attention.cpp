@@ -67,8 +67,8 @@ void score(const SegmentCall& call, std::int64_t keys, Scores& scores) {
   }
 }
 
-/// Turns a row's first `visible` scores into weights, and the rest of its `keys` into zeros.
-void weigh(float* scores, std::int64_t visible, std::int64_t keys, float* partial) {
+/// Turns a row's first `visible` scores into weights.
+void weigh(float* scores, std::int64_t visible, float* partial) {
   const std::int64_t whole = visible / kLanes * kLanes;
   F32 largest = splat(scores[0]);
   for (std::int64_t key = 0; key < whole; key += kLanes) largest = kLarger(load<F32>(scores + key), largest);
@@ -83,13 +83,13 @@ void weigh(float* scores, std::int64_t visible, std::int64_t keys, float* partia
     store(scores + key, weight);
   };
   for (std::int64_t key = 0; key < whole; key += kLanes) keep(key, weights(key));
-  for (std::int64_t key = whole; key < keys; key += kLanes) keep(key, keep_first(visible - key, weights(key), 0));
+  if (whole < visible) keep(whole, keep_first(visible - whole, weights(whole), 0));
   partial[PartialLayout::kLargest] = shift;
   partial[PartialLayout::kTotal] = reduce(total, kAdd);
 }
 
 template <class Cache, int kSome>
-void mix(const SegmentCall& call, std::int64_t keys, const Scores& weights) {
+void mix(const SegmentCall& call, std::int64_t shared_keys, std::int64_t keys, const Scores& weights) {
   const std::int64_t row_bytes = Cache::bytes(call.head_dim);
   Prefetcher next(call.during_values);
   for (std::int64_t first = 0; first < call.head_dim; first += kTileRows) {
@@ -110,10 +110,16 @@ void mix(const SegmentCall& call, std::int64_t keys, const Scores& weights) {
         row = reinterpret_cast<const std::byte*>(padded);
         stride = Cache::kStepBytes;
       }
-      for (; key < end; ++key, row += stride) {
+      const auto values = [&](int panel) TREADLE_INLINE_LAMBDA { return Cache::values(row, channel + panel * kLanes); };
+      for (const std::int64_t shared_end = least(end, shared_keys); key < shared_end; ++key, row += stride) {
         next.fetch_line();
-        sums.add_products([&](int panel) TREADLE_INLINE_LAMBDA { return Cache::values(row, channel + panel * kLanes); },
-                          reinterpret_cast<const float*>(weights) + key, kSegmentKeys);
+        sums.add_products(values, reinterpret_cast<const float*>(weights) + key, kSegmentKeys);
+      }
+      // A weight of zero would not keep out a later token's infinite value.
+      for (; key < end; ++key, row += stride) {
+        sums.for_each([&](int own, int panel, F32& sum) TREADLE_INLINE_LAMBDA {
+          if (key < call.visible[own]) sum = multiply_add(values(panel), splat(weights[own][key]), sum);
+        });
       }
     }
     sums.write(call.partials + PartialLayout::kValues + first, call.partial_stride);
@@ -123,12 +129,17 @@ void mix(const SegmentCall& call, std::int64_t keys, const Scores& weights) {
 template <class Cache>
 void attend(const SegmentCall& call) {
   std::int64_t keys = 0;
-  for (int row = 0; row < call.rows; ++row) keys = kLarger(keys, std::int64_t{call.visible[row]});
+  std::int64_t shared_keys = kSegmentKeys;
+  for (int row = 0; row < call.rows; ++row) {
+    keys = kLarger(keys, std::int64_t{call.visible[row]});
+    shared_keys = least(shared_keys, call.visible[row]);
+  }
   alignas(64) Scores scores;
   with_constant<kRows>(call.rows, [&]<int kSome>() TREADLE_INLINE_LAMBDA { score<Cache, kSome>(call, keys, scores); });
   for (int row = 0; row < call.rows; ++row)
-    weigh(scores[row], call.visible[row], keys, call.partials + row * call.partial_stride);
-  with_constant<kRows>(call.rows, [&]<int kSome>() TREADLE_INLINE_LAMBDA { mix<Cache, kSome>(call, keys, scores); });
+    weigh(scores[row], call.visible[row], call.partials + row * call.partial_stride);
+  with_constant<kRows>(call.rows,
+                       [&]<int kSome>() TREADLE_INLINE_LAMBDA { mix<Cache, kSome>(call, shared_keys, keys, scores); });
 }
 
 void merge(float* so_far, const float* next, std::int64_t head_dim) {
