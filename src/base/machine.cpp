@@ -103,10 +103,8 @@ std::optional<std::int64_t> Machine::cpu_quota() const {
   });
 }
 
-std::optional<std::int64_t> Machine::memory_limit() const {
-  return tightest("memory", [&](const std::string& folder) {
-    return leading_number(read(folder + "memory.max") + read(folder + "memory.limit_in_bytes"));
-  });
+std::optional<std::int64_t> Machine::memory_limit(const std::string& folder) const {
+  return leading_number(read(folder + "memory.max") + read(folder + "memory.limit_in_bytes"));
 }
 
 int Machine::physical_cores() const {
@@ -134,12 +132,23 @@ int Machine::default_threads() const {
 
 std::int64_t Machine::memory_bytes() const {
   const std::int64_t total = leading_number(after(read("/proc/meminfo"), "MemTotal:")).value_or(0) * 1024;
-  return std::min(total, memory_limit().value_or(total));
+  const auto limit = tightest("memory", [&](const std::string& folder) { return memory_limit(folder); });
+  return std::min(total, limit.value_or(total));
 }
 
 std::int64_t Machine::free_bytes() const {
   const std::int64_t available = leading_number(after(read("/proc/meminfo"), "MemAvailable:")).value_or(0) * 1024;
-  return std::min(available, memory_bytes());
+  const std::optional<std::int64_t> room =
+      tightest("memory", [&](const std::string& folder) -> std::optional<std::int64_t> {
+        const std::optional<std::int64_t> limit = memory_limit(folder);
+        if (!limit) return std::nullopt;
+        // Cached files count against the limit too, but make way.
+        const std::string usage = "\n" + read(folder + "memory.stat");
+        const std::int64_t used =
+            leading_number(after(usage, "\nanon ")).value_or(leading_number(after(usage, "\ntotal_rss ")).value_or(0));
+        return std::max<std::int64_t>(*limit - used, 0);
+      });
+  return std::min(available, room.value_or(available));
 }
 
 }  // namespace treadle

@@ -35,7 +35,7 @@ class Machine {
   std::string read(const std::string& path) const;
   int physical_cores() const;
   std::optional<std::int64_t> cpu_quota() const;
-  std::optional<std::int64_t> memory_limit() const;
+  std::optional<std::int64_t> memory_limit(const std::string& folder) const;
 
   /// The least that `limit(folder)` finds in this process's cgroup for a controller and those above it.
   template <class Limit>

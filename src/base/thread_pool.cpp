@@ -1,5 +1,7 @@
 #include "base/thread_pool.h"
 
+#include <pthread.h>
+
 #include <bit>
 #include <chrono>
 #include <system_error>
@@ -42,8 +44,21 @@ ThreadPool& ThreadPool::shared() {
   return *pool;
 }
 
+ThreadPool::ThreadPool() {
+  // A child process gets the pool between two loops, and with none of its threads.
+  pthread_atfork([] { shared().turn_.lock(); }, [] { shared().turn_.unlock(); },
+                 [] {
+                   shared().threads_ = 1;
+                   shared().turn_.unlock();
+                 });
+}
+
 void ThreadPool::reserve(int threads) {
   const std::scoped_lock lock(turn_);
+  start_threads(threads);
+}
+
+void ThreadPool::start_threads(int threads) {
   try {
     for (; threads_ < threads; ++threads_) std::thread([this, thread = threads_] { work(thread); }).detach();
   } catch (const std::system_error& error) {
@@ -53,6 +68,7 @@ void ThreadPool::reserve(int threads) {
 
 void ThreadPool::run(int threads, std::int64_t tasks, const void* context, Call call) {
   const std::scoped_lock lock(turn_);
+  start_threads(threads);
   call_ = call;
   context_ = context;
   tasks_ = tasks;

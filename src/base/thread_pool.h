@@ -16,7 +16,8 @@ class ThreadPool {
   /// The one pool of the process.
   static ThreadPool& shared();
 
-  /// Makes loops of `threads` threads possible, the caller being one. Throws MemoryError if the system has too few.
+  /// Starts what loops of `threads` threads need, the caller being one, so that they allocate nothing. Throws
+  /// MemoryError if the system has too few.
   void reserve(int threads);
 
   /// Calls body(task, thread) for each task in [0, tasks), starting them in order, with thread in [0, threads). No two
@@ -34,7 +35,8 @@ class ThreadPool {
  private:
   using Call = void (*)(const void* context, std::int64_t task, int thread);
 
-  ThreadPool() = default;
+  ThreadPool();
+  void start_threads(int threads);
   void run(int threads, std::int64_t tasks, const void* context, Call call);
   void take_tasks(int thread);
   bool has_task_for(int thread) const;

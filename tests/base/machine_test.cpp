@@ -98,6 +98,8 @@ TEST_F(MachineTest, MemoryIsCutToTheGroupsLimit) {
   with({{"sys/fs/cgroup/memory.max", "1000000\n"}});
   EXPECT_EQ(machine.memory_bytes(), 1000000);
   EXPECT_EQ(machine.free_bytes(), 1000000);
+  with({{"sys/fs/cgroup/memory.stat", "anon 300000\nfile 500000\ninactive_anon 7\n"}});
+  EXPECT_EQ(machine.free_bytes(), 700000);
 }
 
 }  // namespace

@@ -1,6 +1,8 @@
 #include "base/thread_pool.h"
 
 #include <gtest/gtest.h>
+#include <sys/wait.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <atomic>
@@ -42,6 +44,32 @@ TEST(ThreadPool, CallersTakeTurns) {
   loops();
   other.join();
   EXPECT_EQ(failures, 0);
+}
+
+TEST(ThreadPool, ServesAChildThatWasForkedDuringALoop) {
+#if defined(__SANITIZE_THREAD__) || defined(__SANITIZE_ADDRESS__)
+  GTEST_SKIP() << "the sanitizers' own locks do not survive a fork beside other threads";
+#endif
+  std::atomic<bool> stop = false;
+  std::thread other([&] {
+    while (!stop) {
+      ThreadPool::shared().for_each(2, 2, [](std::int64_t /*task*/, int /*thread*/) { usleep(200); });
+      std::this_thread::sleep_for(std::chrono::microseconds(20));  // Lets fork() have its turn.
+    }
+  });
+  for (int attempt = 0; attempt < 5; ++attempt) {
+    usleep(2000);
+    const pid_t child = fork();
+    if (child == 0) {
+      alarm(60);
+      _exit(runs_each_task_once(3, 100) ? 0 : 1);
+    }
+    int status = -1;
+    waitpid(child, &status, 0);
+    EXPECT_EQ(status, 0);
+  }
+  stop = true;
+  other.join();
 }
 
 // Each task waits for all the others, so the loop ends only if every thread takes one. The deadline is there to fail
