@@ -20,6 +20,7 @@ Number parse_number(std::string_view text, Range<Number> range) {
   if (range.most != Range<Number>().most) {
     fail<UsageError>("\"{}\" is not a {} from {} to {}", text, kind, range.least, range.most);
   }
+  if (status == std::errc::result_out_of_range) fail<UsageError>("\"{}\" is out of range", text);
   if (range.least != Range<Number>().least || std::is_unsigned_v<Number>) {
     fail<UsageError>("\"{}\" is not a {} of at least {}", text, kind, range.least);
   }

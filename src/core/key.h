@@ -28,6 +28,7 @@ template <class Aggregate>
 auto fields_of([[maybe_unused]] const Aggregate& value) {
   constexpr std::size_t kCount = field_count<Aggregate>();
   if constexpr (kCount == 0) {
+    static_assert(std::is_empty_v<Aggregate>, "this type is not a plain struct, so it needs its own append_key()");
     return std::tie();
   } else if constexpr (kCount == 1) {
     const auto& [a] = value;
