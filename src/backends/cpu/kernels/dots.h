@@ -1,9 +1,8 @@
 #pragma once
 
-// byte_dots() gives a tile its exact integer sums: in each lane,
+// byte_dots() gives a tile its exact integer sums. In each lane, with four bytes to a quad,
 //
-//     dots[token][panel] = start(token) + the sum over quads of four codes(panel, quad) times four activations(token,
-//     quad)
+//     dots[token][panel] = start(token) + the sum over quads of codes(panel, quad) . activations(token, quad)
 //
 // Formats of the same kDotClass share that code.
 
@@ -41,7 +40,7 @@ template <int kClass, int kCount, int kTokens, int kPanels, class Start, class C
 TREADLE_INLINE void byte_dots(U32 (&dots)[kTokens][kPanels], Start start, Codes codes, Activations activations) {
   constexpr bool kSigned = kClass == kSignedCodes;
   constexpr int kDepth = 32767 / (2 * 127 * (kSigned ? 128 : kClass));
-  I16 narrow[kTokens][kPanels];
+  I16 narrow[kTokens][kPanels] = {};
   TREADLE_UNROLL
   for (int quad = 0; quad < kCount; ++quad) {
     U32 held[kPanels];
