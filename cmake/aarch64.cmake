@@ -7,5 +7,5 @@ set(CMAKE_CXX_FLAGS_INIT -Wno-psabi)
 set(CMAKE_CROSSCOMPILING_EMULATOR qemu-aarch64 -L /usr/aarch64-linux-gnu)
 
 # The host's libraries are for another processor, but their headers and sources serve.
-list(APPEND CMAKE_MODULE_PATH ${CMAKE_CURRENT_LIST_DIR}/header_only)
+list(APPEND CMAKE_MODULE_PATH ${CMAKE_CURRENT_LIST_DIR}/from_headers)
 set(TREADLE_GTEST_SOURCE /usr/src/googletest CACHE PATH "GoogleTest's source")

@@ -1,0 +1,10 @@
+# Builds the library from its headers, once: as a header-only library it would cost every file seconds.
+if(NOT TARGET fmt::fmt)
+  file(CONFIGURE OUTPUT ${CMAKE_BINARY_DIR}/fmt.cpp CONTENT "#include <fmt/format.h>\n")
+  add_library(treadle_fmt STATIC ${CMAKE_BINARY_DIR}/fmt.cpp)
+  target_compile_definitions(treadle_fmt PRIVATE FMT_HEADER_ONLY)
+  target_compile_options(treadle_fmt PRIVATE -O0 -fkeep-inline-functions -ffunction-sections)
+  target_link_options(treadle_fmt INTERFACE -Wl,--gc-sections)
+  add_library(fmt::fmt ALIAS treadle_fmt)
+endif()
+set(fmt_FOUND TRUE)
