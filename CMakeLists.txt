@@ -21,7 +21,7 @@ include(cmake/precompile.cmake)
 include(cmake/targets.cmake)
 
 # The layers, lowest first. Each includes only those before it.
-set(tensor_layers base formats core ops compile backends conformance)
+set(tensor_layers base formats core ops autograd compile backends conformance)
 set(engine_layers io hub text nn models engine cli)
 
 set(layers ${tensor_layers})
@@ -36,7 +36,7 @@ foreach(layer IN LISTS layers)
 endforeach()
 
 # Little time is spent in these layers at run time, and -O1 compiles them sooner.
-foreach(target IN ITEMS treadle_compile treadle_conformance treadle_hub treadle_nn treadle_models treadle)
+foreach(target IN ITEMS treadle_autograd treadle_compile treadle_conformance treadle_hub treadle_nn treadle_models treadle)
   if(TARGET ${target})
     target_compile_options(${target} PRIVATE $<$<CONFIG:Release>:-O1>)
   endif()

@@ -13,6 +13,11 @@ add_library(treadle_test_support STATIC support/test_file.cpp)
 target_include_directories(treadle_test_support PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
 target_compile_definitions(treadle_test_support PRIVATE TREADLE_TESTS_DIR="${CMAKE_CURRENT_SOURCE_DIR}")
 
+add_library(treadle_test_oracle STATIC support/oracle.cpp)
+target_link_libraries(treadle_test_oracle PUBLIC treadle_conformance treadle_test_support GTest::gtest)
+target_compile_options(treadle_test_oracle PRIVATE ${test_options})
+treadle_use_precompiled(treadle_test_oracle treadle_test_headers)
+
 # Defines the GoogleTest program <name>_test and registers it with CTest.
 function(treadle_test name)
   cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "SOURCES;USES")

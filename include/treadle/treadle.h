@@ -3,6 +3,7 @@
 // The whole public interface.
 
 // IWYU pragma: begin_exports
+#include "treadle/autograd.h"
 #include "treadle/device.h"
 #include "treadle/dtype.h"
 #include "treadle/error.h"

@@ -8,4 +8,4 @@ treadle_layer(compile
     replay.cpp
     rewriter.cpp
     trace.cpp
-  USES treadle_ops)
+  USES treadle_autograd)

@@ -7,8 +7,9 @@
 #include "compile/replay.h"
 #include "compile/trace.h"
 #include "core/apply.h"
+#include "core/recorder.h"
 #include "core/tensor_data.h"
-#include "treadle/ops.h"
+#include "treadle/ops/data.h"
 
 namespace treadle {
 
@@ -93,6 +94,11 @@ class Program::State {
     if (Trace::current() != nullptr) fail<ValueError>("a program cannot run while another is being traced");
     require_like("input", inputs, inputs_);
     require_like("output", outputs, outputs_);
+    for (const std::span<const Tensor> operands : {inputs, outputs, std::span<const Tensor>(captured_)}) {
+      if (std::ranges::any_of(operands, Recorder::is_followed)) {
+        fail<UnsupportedError>("program: a tape cannot record a compiled program; put the tape inside the function");
+      }
+    }
 
     // Operands that the plan cannot use where they lie go through temporaries.
     std::vector<Tensor> temporaries;

@@ -3,7 +3,7 @@
 #include <unordered_set>
 
 #include "core/tensor_data.h"
-#include "treadle/ops.h"
+#include "treadle/ops/data.h"
 
 namespace treadle {
 namespace {

@@ -1,15 +1,17 @@
 treadle_layer(conformance
   SOURCES
+    backward.cpp
     bounded.cpp
     case.cpp
-    cases/attention.cpp
     cases/copy.cpp
     cases/elementwise.cpp
     cases/fusion.cpp
     cases/linear.cpp
     cases/norm.cpp
+    cases/paged_attention.cpp
     cases/rope.cpp
     cases/take_rows.cpp
+    catalogue.cpp
     checker.cpp
     elements.cpp
     guarded_device.cpp

@@ -7,7 +7,11 @@
 #include <cstdint>
 #include <vector>
 
-#include "treadle/ops.h"
+#include "treadle/ops/data.h"
+#include "treadle/ops/elementwise.h"
+#include "treadle/ops/norm.h"
+#include "treadle/ops/product.h"
+#include "treadle/ops/shape.h"
 
 namespace treadle::conformance {
 

@@ -1,5 +1,10 @@
 #include "conformance/case.h"
 
+#include <cmath>
+
+#include "base/fail.h"
+#include "conformance/elements.h"
+
 namespace treadle::conformance {
 
 std::string text(const Shape& shape) {
@@ -23,17 +28,30 @@ void add_exact(Cases& cases, std::string op, std::string params, Draw draw, cons
   cases.push_back({std::move(op), std::move(params), std::move(draw), function, {oracle}});
 }
 
-Cases all_cases() {
-  Cases cases;
-  add_copy_cases(cases);
-  add_take_rows_cases(cases);
-  add_elementwise_cases(cases);
-  add_norm_cases(cases);
-  add_linear_cases(cases);
-  add_rope_cases(cases);
-  add_attention_cases(cases);
-  add_fusion_cases(cases);
-  return cases;
+void add_rounded(Cases& cases, std::string op, std::string params, Draw draw, const TensorFunction& function,
+                 const TensorFunction& magnitudes, double roundings) {
+  const auto oracle = [=](std::span<const Bounded> inputs) {
+    const std::vector<Tensor> values = function(tensors_of(inputs));
+    const std::vector<Tensor> sizes = magnitudes(tensors_of(inputs));
+    std::vector<Bounded> results;
+    for (std::size_t i = 0; i < values.size(); ++i) {
+      if (is_integer(values[i].dtype())) {
+        results.push_back(exact(values[i]));
+        continue;
+      }
+      if (sizes.at(i).shape() != values[i].shape()) fail<ShapeError>("magnitude {} has not its result's shape", i);
+      std::vector<double> error = values_of(sizes[i]);
+      for (double& size : error) size = std::abs(size) * roundings * kRoundoff;
+      results.push_back(rounded(values[i], std::move(error)));
+    }
+    return results;
+  };
+  cases.push_back({std::move(op), std::move(params), std::move(draw), function, {oracle}});
+}
+
+void add_timed(Cases& cases, std::string op, std::string params, Draw draw, const TensorFunction& function,
+               double flops) {
+  cases.push_back({std::move(op), std::move(params), std::move(draw), function, {}, flops});
 }
 
 }  // namespace treadle::conformance

@@ -36,7 +36,11 @@ struct Case {
   TensorFunction function;
   /// The results must be within the bounds of each, and have the types of the first.
   std::vector<Oracle> oracles;
+  /// The useful arithmetic of a timed case, with a multiply-add as two.
+  double flops = 0;
 
+  /// Whether this is a model-sized case for `perf`, which has no oracle.
+  bool is_timed() const { return oracles.empty(); }
   std::string label() const { return op + "(" + params + ")"; }
 };
 
@@ -67,17 +71,24 @@ void add(Cases& cases, std::string op, std::string params, Draw draw, const Form
 /// Adds a case of an op that only moves or converts elements, so that one result alone is right.
 void add_exact(Cases& cases, std::string op, std::string params, Draw draw, const TensorFunction& function);
 
-/// The cases of every op, those of one op side by side.
+/// Adds a case in which each element of a result may be off by `roundings` roundings of its magnitude, and by those of
+/// storing it. `magnitudes` is run on the reference and gives a float for each element, whose sign is ignored: for a
+/// sum of products, the same sum of their absolute values. Integer results must be exact.
+void add_rounded(Cases& cases, std::string op, std::string params, Draw draw, const TensorFunction& function,
+                 const TensorFunction& magnitudes, double roundings);
+
+/// Adds a case for `perf` alone.
+void add_timed(Cases& cases, std::string op, std::string params, Draw draw, const TensorFunction& function,
+               double flops = 0);
+
+/// The function that takes the inputs of `function`, then a gradient for each of its `results`, and returns the
+/// gradients of the float inputs.
+TensorFunction backward(const TensorFunction& function, std::size_t results = 1);
+
+/// The cases that have an oracle, those of one op side by side.
 Cases all_cases();
 
-// One for each file of cases/.
-void add_copy_cases(Cases& cases);
-void add_take_rows_cases(Cases& cases);
-void add_elementwise_cases(Cases& cases);
-void add_norm_cases(Cases& cases);
-void add_linear_cases(Cases& cases);
-void add_rope_cases(Cases& cases);
-void add_attention_cases(Cases& cases);
-void add_fusion_cases(Cases& cases);
+/// The cases for `perf`.
+Cases timed_cases();
 
 }  // namespace treadle::conformance

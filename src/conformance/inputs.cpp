@@ -8,7 +8,8 @@
 #include "core/device.h"
 #include "core/tensor_data.h"
 #include "formats/format.h"
-#include "treadle/ops.h"
+#include "treadle/ops/data.h"
+#include "treadle/ops/shape.h"
 
 namespace treadle::conformance {
 namespace {

@@ -11,7 +11,8 @@
 #include "conformance/elements.h"
 #include "conformance/inputs.h"
 #include "formats/format.h"
-#include "treadle/ops.h"
+#include "treadle/ops/data.h"
+#include "treadle/ops/shape.h"
 
 namespace treadle::conformance {
 namespace {

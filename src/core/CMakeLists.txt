@@ -3,10 +3,12 @@ treadle_layer(core
     apply.cpp
     buffer.cpp
     device.cpp
+    gradient_call.cpp
     graph.cpp
     host_view.cpp
     layout.cpp
     node.cpp
+    recorder.cpp
     shape.cpp
     tensor.cpp
   USES treadle_base treadle_formats)

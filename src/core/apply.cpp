@@ -7,6 +7,7 @@
 #include "base/lru_cache.h"
 #include "core/counters.h"
 #include "core/graph.h"
+#include "core/recorder.h"
 #include "core/tensor_data.h"
 
 namespace treadle {
@@ -68,7 +69,6 @@ void execute(const Node& node) {
   const std::vector<Address> outputs = addresses_of(node.outputs);
   const Launch launch{kernel.get(), inputs, outputs, node.live_rows ? node.live_rows.data().address() : Address{},
                       Address{scratch.get(), 0}};
-  for (const Address& output : outputs) output.buffer->note_write();
   device.run({&launch, 1});
 }
 
@@ -121,11 +121,14 @@ std::vector<Tensor> apply_all(const Op& op, std::vector<Tensor> inputs) {
       node.outputs.push_back(node.live_rows ? with_live_rows(output, node.live_rows) : output);
     }
   }
+  const Versions read = Recorder::is_any_live() ? versions_of(node.inputs) : Versions();
+  for (const Tensor& output : node.outputs) output.data().buffer->note_write();
   if (Trace* trace = Trace::current()) {
     trace->append(node);
   } else {
     execute(node);
   }
+  Recorder::offer(node, read);
   return std::move(node.outputs);
 }
 

@@ -8,6 +8,7 @@
 #include <utility>
 #include <vector>
 
+#include "core/gradient_call.h"
 #include "core/host_view.h"
 #include "core/key.h"
 #include "core/layout.h"
@@ -43,17 +44,10 @@ struct Signature {
   std::vector<int> packable;
 };
 
-/// What a gradient rule is given.
-struct GradientCall {
-  std::span<const Tensor> inputs;
-  std::span<const Tensor> outputs;
-  std::span<const Tensor> output_gradients;
-};
-
 /// An op's definition is a plain struct of attributes with a name and a shape rule, which throws if the inputs do not
 /// fit. It may also have
 ///     void reference(HostViews inputs, HostViews outputs) const;   in float64; all but views and fusions do
-///     std::vector<Tensor> gradient(const GradientCall&) const;     written in ops, one for each input
+///     Gradients gradient(const GradientCall& call) const;          written in ops
 template <class Definition>
 concept OpDefinition = requires(const Definition& definition, Layouts inputs) {
   std::string_view{Definition::kName};
@@ -73,7 +67,7 @@ class Op {
   void reference(HostViews inputs, HostViews outputs) const { self_->reference(inputs, outputs); }
 
   /// Throws UnsupportedError, naming the op, if it has no rule.
-  std::vector<Tensor> gradient(const GradientCall& call) const { return self_->gradient(call); }
+  Gradients gradient(const GradientCall& call) const { return self_->gradient(call); }
 
   /// The name and every attribute.
   void append_key(std::string& key) const { self_->append_key(key); }
@@ -92,7 +86,7 @@ class Op {
     virtual Signature infer(Layouts inputs) const = 0;
     virtual bool has_reference() const = 0;
     virtual void reference(HostViews inputs, HostViews outputs) const = 0;
-    virtual std::vector<Tensor> gradient(const GradientCall& call) const = 0;
+    virtual Gradients gradient(const GradientCall& call) const = 0;
     virtual void append_key(std::string& key) const = 0;
 
     [[noreturn]] void lacks(std::string_view part) const;
@@ -115,7 +109,7 @@ class Op {
       }
     }
 
-    std::vector<Tensor> gradient([[maybe_unused]] const GradientCall& call) const override {
+    Gradients gradient([[maybe_unused]] const GradientCall& call) const override {
       if constexpr (requires { &Definition::gradient; }) {
         return definition.gradient(call);
       } else {

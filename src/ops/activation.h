@@ -1,7 +1,7 @@
 #pragma once
 
 #include "core/op.h"
-#include "treadle/ops.h"
+#include "treadle/ops/elementwise.h"
 
 namespace treadle::ops {
 

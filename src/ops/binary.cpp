@@ -4,7 +4,8 @@
 
 #include "core/apply.h"
 #include "ops/checks.h"
-#include "treadle/ops.h"
+#include "treadle/ops/elementwise.h"
+#include "treadle/ops/shape.h"
 
 namespace treadle {
 namespace ops {
@@ -22,16 +23,7 @@ double combine(Arithmetic arithmetic, double a, double b) {
 }
 
 Tensor apply_broadcast(Arithmetic arithmetic, const Tensor& a, const Tensor& b) {
-  Shape shape = a.rank() >= b.rank() ? a.shape() : b.shape();
-  for (int axis = -1; axis >= -a.rank() && axis >= -b.rank(); --axis) {
-    const std::int64_t left = a.shape()[axis];
-    const std::int64_t right = b.shape()[axis];
-    if (left != right && left != 1 && right != 1) {
-      fail<ShapeError>("{}: {} and {} do not broadcast against each other", verb(arithmetic), to_string(a.shape()),
-                       to_string(b.shape()));
-    }
-    shape[axis] = left == 1 ? right : left;
-  }
+  const Shape shape = common_shape(verb(arithmetic), a.shape(), b.shape());
   return apply(Binary{arithmetic}, {broadcast_to(a, shape), broadcast_to(b, shape)});
 }
 

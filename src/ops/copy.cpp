@@ -4,7 +4,8 @@
 #include "core/tensor_data.h"
 #include "formats/format.h"
 #include "ops/checks.h"
-#include "treadle/ops.h"
+#include "treadle/ops/data.h"
+#include "treadle/ops/shape.h"
 
 namespace treadle {
 namespace ops {

@@ -10,6 +10,7 @@ struct Copy {
 
   Signature infer(Layouts inputs) const;
   void reference(HostViews inputs, HostViews outputs) const;
+  Gradients gradient(const GradientCall& call) const { return {call.gradient()}; }
 };
 
 }  // namespace treadle::ops

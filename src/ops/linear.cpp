@@ -4,7 +4,7 @@
 
 #include "core/apply.h"
 #include "ops/checks.h"
-#include "treadle/ops.h"
+#include "treadle/ops/product.h"
 
 namespace treadle {
 namespace ops {

@@ -5,7 +5,7 @@
 
 #include "core/apply.h"
 #include "ops/checks.h"
-#include "treadle/ops.h"
+#include "treadle/ops/norm.h"
 
 namespace treadle {
 namespace ops {

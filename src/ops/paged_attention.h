@@ -3,11 +3,10 @@
 #include <cstdint>
 
 #include "core/op.h"
+#include "ops/page_size.h"
 #include "treadle/tensor.h"
 
 namespace treadle {
-
-inline constexpr std::int64_t kPageTokens = 32;
 
 /// One layer's cache. Both are [pages, kv_heads, kPageTokens, head_dim], of one type: f32, f16, bf16 or q8_0.
 /// The keys are packed and the values contiguous. copy() fills or reads either as a whole.

@@ -3,7 +3,7 @@
 #include <vector>
 
 #include "core/op.h"
-#include "treadle/ops.h"
+#include "treadle/ops/position.h"
 
 namespace treadle::ops {
 

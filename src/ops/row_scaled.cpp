@@ -5,7 +5,11 @@
 
 #include "core/tensor_data.h"
 #include "ops/checks.h"
-#include "treadle/ops.h"
+#include "treadle/ops/data.h"
+#include "treadle/ops/elementwise.h"
+#include "treadle/ops/index.h"
+#include "treadle/ops/product.h"
+#include "treadle/ops/shape.h"
 
 namespace treadle {
 namespace {

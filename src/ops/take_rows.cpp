@@ -2,7 +2,7 @@
 
 #include "core/apply.h"
 #include "ops/checks.h"
-#include "treadle/ops.h"
+#include "treadle/ops/index.h"
 
 namespace treadle {
 namespace ops {
@@ -11,9 +11,7 @@ Signature TakeRows::infer(Layouts inputs) const {
   const Layout& table = inputs[0];
   const Layout& indices = inputs[1];
   require_rank(kName, "the table", table, 2);
-  if (indices.dtype != DType::i32 && indices.dtype != DType::i64) {
-    fail<TypeError>("take_rows: the indices are {}, not i32 or i64", name(indices.dtype));
-  }
+  require_indices(kName, "the indices", indices);
   Shape shape = indices.shape;
   shape.push_back(table.shape[1]);
   return {.results = {Result::fresh(DType::f32, shape)}, .row_wise = {1}, .packable = {0}};

@@ -4,9 +4,10 @@
 
 #include "core/device.h"
 #include "core/graph.h"
+#include "core/recorder.h"
 #include "core/tensor_data.h"
 #include "ops/checks.h"
-#include "treadle/ops.h"
+#include "treadle/ops/data.h"
 
 namespace treadle {
 
@@ -23,6 +24,14 @@ Tensor from_bytes(std::span<const std::byte> bytes, const Shape& shape, DType dt
 }
 
 namespace {
+
+/// A move through the host, as a tape sees it. No device runs this.
+struct Transfer {
+  static constexpr std::string_view kName = "to";
+
+  Signature infer(Layouts inputs) const { return {{Result::fresh(inputs[0].dtype, inputs[0].shape)}}; }
+  Gradients gradient(const GradientCall& call) const { return {call.gradient()}; }
+};
 
 template <class Value>
 Tensor from_span(std::span<const Value> values, const Shape& shape, DType dtype, Device& device) {
@@ -60,7 +69,9 @@ Tensor to(const Tensor& x, Device& device) {
   if (is_traced(x)) fail<DeviceError>("to: a program runs on one device, so a traced value cannot move to another");
   if (x.is_packed()) return pack(to(contiguous(x), device));
   if (!x.device().uses_host_memory() || !device.uses_host_memory()) {
-    return from_bytes(to_bytes(x), x.shape(), x.dtype(), device);
+    Tensor moved = from_bytes(to_bytes(x), x.shape(), x.dtype(), device);
+    Recorder::offer({Transfer{}, {x}, {moved}}, versions_of({&x, 1}));
+    return moved;
   }
   TensorData data = x.data();
   data.device = &device;

@@ -7,17 +7,12 @@
 #include "core/tensor_data.h"
 #include "formats/format.h"
 #include "ops/checks.h"
-#include "treadle/ops.h"
+#include "treadle/ops/data.h"
+#include "treadle/ops/shape.h"
 
 namespace treadle {
 namespace ops {
 namespace {
-
-int checked_axis(std::string_view op, const Shape& shape, std::int64_t axis) {
-  if (axis < -shape.rank() || axis >= shape.rank())
-    fail<ShapeError>("{}: {} has no axis {}", op, to_string(shape), axis);
-  return static_cast<int>(axis < 0 ? axis + shape.rank() : axis);
-}
 
 /// The signature of a view of input 0 that starts `offset` elements in.
 Signature view(std::string_view op, const Layout& x, const Shape& shape, const Strides& strides,

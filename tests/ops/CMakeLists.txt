@@ -3,4 +3,4 @@ treadle_test(ops
     copy_test.cpp
     errors_test.cpp
     view_test.cpp
-  USES treadle_conformance)
+  USES treadle_test_oracle)

@@ -1,7 +1,6 @@
 option(TREADLE_EMULATE_AVX512 "Compile the AVX-512 kernels for AVX2 through SIMDe, to test them" OFF)
 
 target_sources(treadle_backends PRIVATE
-  attention.cpp
   copy.cpp
   cpu_device.cpp
   dispatch.cpp
@@ -9,17 +8,22 @@ target_sources(treadle_backends PRIVATE
   linear.cpp
   matrix.cpp
   norm.cpp
+  paged_attention.cpp
   panels.cpp
   rope.cpp
   rows.cpp
+  steps.cpp
   write_cache.cpp)
 
 # Compiles the inner loops for one instruction set, over the vector layer kernels/simd_<layer>.h.
 function(treadle_kernels isa layer lanes)
   set(target treadle_kernels_${isa})
   add_library(${target} OBJECT
-    kernels/attention.cpp
+    kernels/elementwise.cpp
     kernels/float_product.cpp
+    kernels/norm.cpp
+    kernels/paged_attention.cpp
+    kernels/position.cpp
     kernels/quantize_activations.cpp
     kernels/quantized_product.cpp
     kernels/rows.cpp

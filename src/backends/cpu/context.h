@@ -73,9 +73,4 @@ inline std::int64_t live_rows(const Launch& launch, const Layout& layout) {
   return rows / layout.shape[0] * live_count(launch, layout.shape[0]);
 }
 
-// Each op's prepare step.
-using Prepare = std::unique_ptr<Kernel>(const Context& context, const NodeSpec& spec);
-Prepare prepare_activate, prepare_attention, prepare_binary, prepare_copy, prepare_linear, prepare_norm, prepare_rope,
-    prepare_rope_table, prepare_take_rows, prepare_write_cache;
-
 }  // namespace treadle::cpu_backend

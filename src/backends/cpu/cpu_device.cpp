@@ -2,40 +2,14 @@
 
 #include "backends/cpu/dispatch.h"
 #include "backends/cpu/panels.h"
+#include "backends/cpu/steps.h"
 #include "base/fail.h"
 #include "base/float_mode.h"
 #include "base/machine.h"
-#include "compile/fused_ops.h"
-#include "ops/copy.h"
-#include "ops/linear.h"
-#include "ops/rope.h"
-#include "ops/take_rows.h"
 
 namespace treadle {
 namespace cpu_backend {
 namespace {
-
-Prepare* prepare_step_of(const Op& op) {
-  static constexpr std::pair<std::string_view, Prepare*> kSteps[] = {
-      {ops::Activate::kName, prepare_activate},
-      {ops::AffineNorm::kName, prepare_norm},
-      {ops::Binary::kName, prepare_binary},
-      {ops::Copy::kName, prepare_copy},
-      {ops::FusedLinear::kName, prepare_linear},
-      {ops::Gated::kName, prepare_activate},
-      {ops::Linear::kName, prepare_linear},
-      {ops::Norm::kName, prepare_norm},
-      {ops::PagedAttention::kName, prepare_attention},
-      {ops::Rope::kName, prepare_rope},
-      {ops::RopeTable::kName, prepare_rope_table},
-      {ops::TakeRows::kName, prepare_take_rows},
-      {ops::WriteCache::kName, prepare_write_cache},
-  };
-  for (const auto& [name, step] : kSteps) {
-    if (name == op.name()) return step;
-  }
-  return nullptr;
-}
 
 const Isa& instruction_set(std::string_view name) {
   std::string names;
@@ -65,11 +39,13 @@ class CpuDevice final : public HostDevice {
   }
 
   std::optional<std::string> refusal(const NodeSpec& spec) const override {
-    if (prepare_step_of(spec.op) != nullptr) return std::nullopt;
+    if (prepare_step_of(spec.op.name()) != nullptr) return std::nullopt;
     return "it has no kernel for this op";
   }
 
-  std::unique_ptr<Kernel> prepare(const NodeSpec& spec) override { return prepare_step_of(spec.op)(context_, spec); }
+  std::unique_ptr<Kernel> prepare(const NodeSpec& spec) override {
+    return prepare_step_of(spec.op.name())(context_, spec);
+  }
 
   void run(std::span<const Launch> launches) override {
     const StandardFloatMode float_mode;

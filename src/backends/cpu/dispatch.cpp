@@ -3,6 +3,7 @@
 #include <cmath>
 #include <vector>
 
+#include "backends/cpu/isa/elementwise.h"
 #include "backends/cpu/matrix.h"
 #include "base/float_mode.h"
 #include "base/log.h"
@@ -40,7 +41,7 @@ std::vector<float> sample_results(const Isa& isa, DType dtype) {
   std::vector<float> sums(kRows);
   matrix.multiply_tiles({weight.data(), 0, kRows, activations.data(), 1, sums.data(), kRows},
                         allocate_host_buffer(matrix.workspace_bytes(), MemoryUse::whole)->host());
-  isa.rows->activate(Activation::silu, x.data(), sums.data(), sums.data(), kRows);
+  isa.elementwise->activate(Activation::silu, x.data(), sums.data(), sums.data(), kRows);
   return sums;
 }
 

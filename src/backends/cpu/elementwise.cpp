@@ -1,3 +1,5 @@
+#include "backends/cpu/isa/elementwise.h"
+
 #include <utility>
 #include <vector>
 
@@ -50,13 +52,13 @@ std::unique_ptr<Kernel> elementwise(const Context& context, const NodeSpec& spec
 }  // namespace
 
 std::unique_ptr<Kernel> prepare_binary(const Context& context, const NodeSpec& spec) {
-  return elementwise(context, spec, spec.op.as<ops::Binary>()->arithmetic, context.rows().combine);
+  return elementwise(context, spec, spec.op.as<ops::Binary>()->arithmetic, context.isa->elementwise->combine);
 }
 
 std::unique_ptr<Kernel> prepare_activate(const Context& context, const NodeSpec& spec) {
   const auto* gated = spec.op.as<ops::Gated>();
   const Activation activation = gated != nullptr ? gated->activation : spec.op.as<ops::Activate>()->activation;
-  return elementwise(context, spec, activation, context.rows().activate);
+  return elementwise(context, spec, activation, context.isa->elementwise->activate);
 }
 
 }  // namespace treadle::cpu_backend

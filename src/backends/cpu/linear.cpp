@@ -3,6 +3,7 @@
 #include <optional>
 #include <vector>
 
+#include "backends/cpu/isa/elementwise.h"
 #include "backends/cpu/matrix.h"
 #include "backends/cpu/norm.h"
 
@@ -125,7 +126,7 @@ class Linear final : public CpuKernel {
       float* buffer = row_.in(launch, thread);
       for (std::int64_t token = tile * tile_tokens; token < std::min(tokens, (tile + 1) * tile_tokens); ++token) {
         const float* x = input_.read(launch.inputs[0].host(), {token, 0, width}, buffer);
-        if (norm_) normalize(context().rows(), *norm_, launch, x, buffer, width);
+        if (norm_) normalize(*context().isa, *norm_, launch, x, buffer, width);
         for (const Weight& weight : weights_) {
           if (!weight.prepares) continue;
           weight.matrix.prepare(norm_ ? buffer : x, weight.activations.in(launch), token,
@@ -170,7 +171,7 @@ class Linear final : public CpuKernel {
 
   /// The fused stages, by the same loops as the ops that they stand for.
   void finish(const Launch& launch, std::size_t index, Span span, float* sums, const float* up_sums) const {
-    const RowKernels& kernels = context().rows();
+    const ElementwiseKernels& kernels = *context().isa->elementwise;
     const Output& output = outputs_[index];
     const ops::Product& product = output.product;
     std::byte* base = launch.outputs[index].host();

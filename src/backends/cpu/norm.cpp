@@ -1,5 +1,7 @@
 #include "backends/cpu/norm.h"
 
+#include "backends/cpu/isa/elementwise.h"
+#include "backends/cpu/isa/norm.h"
 #include "backends/cpu/rows.h"
 
 namespace treadle::cpu_backend {
@@ -20,7 +22,7 @@ class Norm final : public CpuKernel {
       const Span span{row, 0, width};
       float* buffer = buffer_.in(launch, thread);
       float* result = output_.target(launch.outputs[0].host(), span, buffer);
-      normalize(context().rows(), op_, launch, input_.read(launch.inputs[0].host(), span, buffer), result, width);
+      normalize(*context().isa, op_, launch, input_.read(launch.inputs[0].host(), span, buffer), result, width);
       output_.write(launch.outputs[0].host(), span, result);
     });
   }
@@ -34,9 +36,10 @@ class Norm final : public CpuKernel {
 
 }  // namespace
 
-void normalize(const RowKernels& kernels, const ops::AffineNorm& op, const Launch& launch, const float* x, float* out,
+void normalize(const Isa& isa, const ops::AffineNorm& op, const Launch& launch, const float* x, float* out,
                std::int64_t width) {
-  kernels.normalize(op.norm.centered, op.norm.epsilon, x, out, width);
+  const ElementwiseKernels& kernels = *isa.elementwise;
+  isa.norm->normalize(op.norm.centered, op.norm.epsilon, x, out, width);
   if (const float* gain = floats_of(launch, op.gain)) kernels.combine(ops::Arithmetic::multiply, out, gain, out, width);
   if (const float* shift = floats_of(launch, op.shift)) kernels.combine(ops::Arithmetic::add, out, shift, out, width);
 }

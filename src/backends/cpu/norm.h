@@ -11,7 +11,7 @@ inline const float* floats_of(const Launch& launch, int input) {
 }
 
 /// One row through a norm and whatever is fused to it. `out` may be `x`.
-void normalize(const RowKernels& kernels, const ops::AffineNorm& op, const Launch& launch, const float* x, float* out,
+void normalize(const Isa& isa, const ops::AffineNorm& op, const Launch& launch, const float* x, float* out,
                std::int64_t width);
 
 }  // namespace treadle::cpu_backend

@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <cstdint>
 
+#include "backends/cpu/isa/product.h"
 #include "backends/cpu/rows.h"
 
 namespace treadle::cpu_backend {

@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "backends/cpu/isa/position.h"
 #include "backends/cpu/rows.h"
 
 namespace treadle::cpu_backend {
@@ -61,7 +62,7 @@ class Rope final : public CpuKernel {
                      const Span span{token * heads + head, 0, width};
                      const float* x = input_.read(launch.inputs[0].host(), span, buffer);
                      float* result = output_.target(launch.outputs[0].host(), span, buffer);
-                     context().rows().rotate(pairing_, x, table, result, pairs);
+                     context().isa->position->rotate(pairing_, x, table, result, pairs);
                      if (x != result) std::copy(x + 2 * pairs, x + width, result + 2 * pairs);
                      output_.write(launch.outputs[0].host(), span, result);
                    }

@@ -4,7 +4,7 @@
 #include <cstddef>
 #include <string_view>
 
-#include "treadle/ops.h"
+#include "treadle/ops/elementwise.h"
 
 namespace treadle::conformance {
 

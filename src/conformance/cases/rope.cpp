@@ -6,6 +6,7 @@
 #include "conformance/elements.h"
 #include "conformance/inputs.h"
 #include "core/tensor_data.h"
+#include "treadle/ops/position.h"
 
 namespace treadle::conformance {
 namespace {

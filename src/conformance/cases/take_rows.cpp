@@ -5,6 +5,7 @@
 #include "conformance/inputs.h"
 #include "conformance/weights.h"
 #include "core/tensor_data.h"
+#include "treadle/ops/index.h"
 
 namespace treadle::conformance {
 namespace {

@@ -13,6 +13,14 @@ const ProductKernels& product(DType weight) {
 
 }  // namespace
 
-constinit const Isa kIsa{TREADLE_NAME_OF(TREADLE_ISA), &kRowKernels, product, attention_kernels};
+constinit const Isa kIsa{
+    .name = TREADLE_NAME_OF(TREADLE_ISA),
+    .rows = &kRowKernels,
+    .elementwise = &kElementwiseKernels,
+    .norm = &kNormKernels,
+    .paged_attention = paged_attention_kernels,
+    .position = &kPositionKernels,
+    .product = product,
+};
 
 }  // namespace treadle::cpu_backend::TREADLE_ISA

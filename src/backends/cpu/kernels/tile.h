@@ -2,7 +2,7 @@
 
 // What the float and the quantised products, and attention, have in common.
 
-#include "backends/cpu/isa.h"
+#include "backends/cpu/isa/product.h"
 #include "backends/cpu/kernels/lanes.h"
 
 namespace treadle::cpu_backend::TREADLE_ISA {

@@ -1,6 +1,8 @@
 // Attention over one segment of keys. Both products are float tiles that read the cache as it is stored: lanes are keys
 // for the scores, and channels for the values. A row's arithmetic does not depend on the other rows of its tile.
 
+#include "backends/cpu/isa/paged_attention.h"
+
 #include "backends/cpu/kernels/functions.h"
 #include "backends/cpu/kernels/tables.h"
 #include "backends/cpu/kernels/unit.h"
@@ -157,11 +159,11 @@ void merge(float* so_far, const float* next, std::int64_t head_dim) {
 }
 
 template <class Cache>
-constexpr AttentionKernels kKernels{kRows, attend<Cache>, merge};
+constexpr PagedAttentionKernels kKernels{kRows, attend<Cache>, merge};
 
 }  // namespace
 
-const AttentionKernels& attention_kernels(DType cache) {
+const PagedAttentionKernels& paged_attention_kernels(DType cache) {
   if (cache == DType::q8_0) return kKernels<Q8Cache>;
   if (cache == DType::f32) return kKernels<FloatCache<DType::f32>>;
   return cache == DType::f16 ? kKernels<FloatCache<DType::f16>> : kKernels<FloatCache<DType::bf16>>;

@@ -123,7 +123,7 @@ std::vector<PagedBatch> common_batches() {
 
 }  // namespace
 
-void add_attention_cases(Cases& cases) {
+void add_paged_attention_cases(Cases& cases) {
   for (const PagedBatch& batch : common_batches()) add_write(cases, batch);
   add_write(cases, {DType::f16, {{3, 200}, {50, 100}}, 4, 4, 64});
   for (const PagedBatch& batch : common_batches()) add_attention(cases, batch);

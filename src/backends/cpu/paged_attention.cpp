@@ -2,6 +2,8 @@
 // that each key is fetched once for all of them. A row's result is its segments' partials, merged in order; whether one
 // thread computes those or several do changes no bit.
 
+#include "backends/cpu/isa/paged_attention.h"
+
 #include <numeric>
 
 #include "backends/cpu/panels.h"
@@ -34,7 +36,7 @@ class Attention final : public CpuKernel {
   Attention(const Context& context, const NodeSpec& spec)
       : CpuKernel(context),
         spec_(spec),
-        kernels_(&context.isa->attention(spec.inputs[In::kKeyPages].dtype)),
+        kernels_(&context.isa->paged_attention(spec.inputs[In::kKeyPages].dtype)),
         scale_(spec.op.as<ops::PagedAttention>()->scale),
         queries_(context, spec.inputs[ops::PagedAttention::kQueries]),
         output_(context, spec.outputs[0]),
@@ -215,7 +217,7 @@ class Attention final : public CpuKernel {
   }
 
   NodeSpec spec_;
-  const AttentionKernels* kernels_;
+  const PagedAttentionKernels* kernels_;
   float scale_;
   Rows queries_;
   Rows output_;
@@ -239,7 +241,7 @@ class Attention final : public CpuKernel {
 
 }  // namespace
 
-std::unique_ptr<Kernel> prepare_attention(const Context& context, const NodeSpec& spec) {
+std::unique_ptr<Kernel> prepare_paged_attention(const Context& context, const NodeSpec& spec) {
   return std::make_unique<Attention>(context, spec);
 }
 

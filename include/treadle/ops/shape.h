@@ -1,0 +1,68 @@
+#pragma once
+
+// The same elements in other places. These ops take any type.
+
+#include <cstdint>
+#include <vector>
+
+#include "treadle/tensor.h"
+
+namespace treadle {
+
+// ---- Views ----
+// A view shares its source's elements. That of a block format must keep the last axis in whole, contiguous blocks.
+
+/// The same elements under another shape, in which one size may be -1. Copies only when no strides can express it.
+Tensor reshape(const Tensor& x, const Shape& shape);
+
+/// Axis i of the result is axis `axes[i]` of `x`.
+Tensor permute(const Tensor& x, const Shape& axes);
+
+/// Swaps two axes.
+Tensor transpose(const Tensor& x, int first = -2, int second = -1);
+
+/// Elements start, start + step, ... before `stop` along `axis`. Needs 0 <= start <= stop <= size and step >= 1.
+Tensor slice(const Tensor& x, int axis, std::int64_t start, std::int64_t stop, std::int64_t step = 1);
+
+/// Repeats axes of size 1 and adds outer axes, by NumPy's rule. The result cannot be written to.
+Tensor broadcast_to(const Tensor& x, const Shape& shape);
+
+/// Index `index` of `axis`, without that axis. A negative index counts from the end.
+Tensor select(const Tensor& x, int axis, std::int64_t index);
+
+/// Adds an axis of size 1, which becomes axis `axis` of the result.
+Tensor unsqueeze(const Tensor& x, int axis);
+
+/// Removes `axis`, whose size must be 1.
+Tensor squeeze(const Tensor& x, int axis);
+
+/// Consecutive slices of `axis`, whose `sizes` must add up to its own.
+std::vector<Tensor> split(const Tensor& x, const std::vector<std::int64_t>& sizes, int axis);
+
+// ---- Copies ----
+
+/// Joins tensors of one type, which differ in no other axis, along `axis`.
+Tensor concat(const std::vector<Tensor>& parts, int axis);
+
+/// Joins tensors of one type and shape along a new axis.
+Tensor stack(const std::vector<Tensor>& parts, int axis);
+
+/// `x` repeated whole, `counts[i]` times along axis i, by the rule of numpy.tile.
+Tensor tile(const Tensor& x, const Shape& counts);
+
+/// Moves each element `shift` places up `axis`, wrapping around.
+Tensor roll(const Tensor& x, std::int64_t shift, int axis);
+
+/// Reverses `axis`.
+Tensor flip(const Tensor& x, int axis);
+
+enum class Padding : std::uint8_t {
+  constant,  ///< with one value
+  reflect,   ///< mirrored about the first and last element, which are not repeated
+};
+
+/// Lengthens `axis` by `before` and `after` elements.
+Tensor pad(const Tensor& x, int axis, std::int64_t before, std::int64_t after, Padding padding = Padding::constant,
+           double value = 0);
+
+}  // namespace treadle

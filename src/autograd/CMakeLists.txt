@@ -1,0 +1,5 @@
+treadle_layer(autograd
+  SOURCES
+    adjoints.cpp
+    tape.cpp
+  USES treadle_ops)

@@ -1,0 +1,96 @@
+#pragma once
+
+// The inner loops of matrix products.
+
+#include <cstddef>
+#include <cstdint>
+
+#include "backends/cpu/isa.h"
+
+namespace treadle::cpu_backend {
+
+/// Products advance along the inner dimension by this many elements at a time.
+inline constexpr std::int64_t kStep = 32;
+
+/// Every tile's count of tokens divides this.
+inline constexpr std::int64_t kTokenUnit = 24;
+
+/// Up to this many tokens, a product is bound by memory, and weights are unpacked in registers as they stream past.
+inline constexpr int kFewTokens = 8;
+
+/// The panels that are then read side by side. A core draws half as much again from memory as it does with one stream.
+inline constexpr int kStreams = 12;
+
+/// The packed layout. A panel is `lanes` rows, and holds one unit after another: a block, or kStep elements, of each
+/// row. Within a unit the rows' bytes are interleaved field by field, so that a field at offset o of a row's unit is a
+/// vector at offset o * lanes, with one lane for each row. Fields are 4 bytes wide, except those of one narrow range.
+/// Packing thus moves bytes and changes none. Missing rows and elements are zero.
+struct PanelLayout {
+  std::int64_t lanes;
+  std::int64_t unit_elements;
+  std::int64_t unit_bytes;
+  std::int64_t narrow_begin;
+  std::int64_t narrow_end;
+  std::int64_t narrow_bytes;
+};
+
+inline constexpr int kPrefetchStreams = 8;
+
+/// Memory to fetch while computing: `bytes` from each of `count` places.
+struct Prefetch {
+  const std::byte* streams[kPrefetchStreams];
+  int count;
+  std::int64_t bytes;
+};
+
+/// A few unpacked panels times many tokens, over some steps.
+struct TileCall {
+  const std::byte* weights;
+  std::int64_t steps;
+  /// The first step of the first tile of tokens, and the distance to the next tile.
+  const std::byte* activations;
+  std::int64_t tile_stride;
+  std::int64_t tokens;
+  /// [tokens][sums_stride]. Resumed unless `first`.
+  float* sums;
+  std::int64_t sums_stride;
+  bool first;
+  Prefetch next;
+};
+
+/// At most kStreams packed panels times at most kFewTokens tokens, over all steps.
+struct StreamCall {
+  const std::byte* weights;
+  std::int64_t panel_stride;
+  int panels;
+  std::int64_t steps;
+  /// [step][tokens]
+  const std::byte* activations;
+  int tokens;
+  /// A vector for each token and panel.
+  float* sums;
+  std::int64_t sums_token_stride;
+  std::int64_t sums_panel_stride;
+};
+
+/// The product with one type of weight. Both ways of multiplying give each sum the same float operations in the same
+/// order.
+struct ProductKernels {
+  PanelLayout layout;
+  int tile_panels;
+  int tile_tokens;
+  /// Of one step: for one token, and for one unpacked panel.
+  std::int64_t activation_bytes;
+  std::int64_t unpacked_bytes;
+  /// The steps to unpack at a time, so that they stay in the first-level cache.
+  std::int64_t chunk_steps;
+
+  /// Writes a token's activations, `stride` bytes from step to step. A tile of tokens is [step][tile_tokens].
+  void (*prepare)(const float* x, std::int64_t width, std::byte* activations, std::int64_t stride);
+  /// Unpacks one panel into its place among [step][tile_panels].
+  void (*unpack)(const std::byte* panel, std::int64_t steps, std::byte* unpacked);
+  void (*multiply_tiles)(const TileCall& call);
+  void (*multiply_streams)(const StreamCall& call);
+};
+
+}  // namespace treadle::cpu_backend

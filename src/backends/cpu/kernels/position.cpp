@@ -1,0 +1,35 @@
+#include "backends/cpu/isa/position.h"
+
+#include "backends/cpu/kernels/loops.h"
+#include "backends/cpu/kernels/tables.h"
+
+namespace treadle::cpu_backend::TREADLE_ISA {
+namespace {
+
+void rotate(RopePairing pairing, const float* x, const float* table, float* out, std::int64_t pairs) {
+  for_each_vector(pairs, [&](std::int64_t at, std::int64_t some) TREADLE_INLINE_LAMBDA {
+    const F32 cosine = load_some(table + at, some);
+    const F32 sine = load_some(table + pairs + at, some);
+    if (pairing == RopePairing::half) {
+      const F32 first = load_some(x + at, some);
+      const F32 second = load_some(x + pairs + at, some);
+      store_some(out + at, first * cosine - second * sine, some);
+      store_some(out + pairs + at, first * sine + second * cosine, some);
+      return;
+    }
+    const F32 low = load_some(x + 2 * at, 2 * some);
+    const F32 high = load_some(x + 2 * at + kLanes, 2 * some - kLanes);
+    const F32 first = shuffle<Unzip<0>>(low, high);
+    const F32 second = shuffle<Unzip<1>>(low, high);
+    const F32 new_first = first * cosine - second * sine;
+    const F32 new_second = first * sine + second * cosine;
+    store_some(out + 2 * at, shuffle<Zip<0>>(new_first, new_second), 2 * some);
+    store_some(out + 2 * at + kLanes, shuffle<Zip<1>>(new_first, new_second), 2 * some - kLanes);
+  });
+}
+
+}  // namespace
+
+constinit const PositionKernels kPositionKernels{rotate};
+
+}  // namespace treadle::cpu_backend::TREADLE_ISA

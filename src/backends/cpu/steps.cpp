@@ -1,0 +1,52 @@
+// Which driver runs each op.
+
+#include "backends/cpu/steps.h"
+
+#include <utility>
+
+#include "compile/fused_ops.h"
+#include "ops/activation.h"
+#include "ops/binary.h"
+#include "ops/copy.h"
+#include "ops/linear.h"
+#include "ops/norm.h"
+#include "ops/paged_attention.h"
+#include "ops/rope.h"
+#include "ops/take_rows.h"
+
+namespace treadle::cpu_backend {
+
+Prepare prepare_activate;
+Prepare prepare_binary;
+Prepare prepare_copy;
+Prepare prepare_linear;
+Prepare prepare_norm;
+Prepare prepare_paged_attention;
+Prepare prepare_rope;
+Prepare prepare_rope_table;
+Prepare prepare_take_rows;
+Prepare prepare_write_cache;
+
+Prepare* prepare_step_of(std::string_view op) {
+  static constexpr std::pair<std::string_view, Prepare*> kSteps[] = {
+      {ops::Activate::kName, prepare_activate},
+      {ops::AffineNorm::kName, prepare_norm},
+      {ops::Binary::kName, prepare_binary},
+      {ops::Copy::kName, prepare_copy},
+      {ops::FusedLinear::kName, prepare_linear},
+      {ops::Gated::kName, prepare_activate},
+      {ops::Linear::kName, prepare_linear},
+      {ops::Norm::kName, prepare_norm},
+      {ops::PagedAttention::kName, prepare_paged_attention},
+      {ops::Rope::kName, prepare_rope},
+      {ops::RopeTable::kName, prepare_rope_table},
+      {ops::TakeRows::kName, prepare_take_rows},
+      {ops::WriteCache::kName, prepare_write_cache},
+  };
+  for (const auto& [name, step] : kSteps) {
+    if (name == op) return step;
+  }
+  return nullptr;
+}
+
+}  // namespace treadle::cpu_backend

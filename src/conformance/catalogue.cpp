@@ -1,0 +1,37 @@
+// Gathers the files of cases/.
+
+#include "conformance/case.h"
+
+namespace treadle::conformance {
+
+void add_copy_cases(Cases& cases);
+void add_elementwise_cases(Cases& cases);
+void add_fusion_cases(Cases& cases);
+void add_linear_cases(Cases& cases);
+void add_norm_cases(Cases& cases);
+void add_paged_attention_cases(Cases& cases);
+void add_rope_cases(Cases& cases);
+void add_take_rows_cases(Cases& cases);
+
+namespace {
+
+Cases gather(bool timed) {
+  Cases cases;
+  add_copy_cases(cases);
+  add_elementwise_cases(cases);
+  add_fusion_cases(cases);
+  add_linear_cases(cases);
+  add_norm_cases(cases);
+  add_paged_attention_cases(cases);
+  add_rope_cases(cases);
+  add_take_rows_cases(cases);
+  std::erase_if(cases, [&](const Case& one) { return one.is_timed() != timed; });
+  return cases;
+}
+
+}  // namespace
+
+Cases all_cases() { return gather(false); }
+Cases timed_cases() { return gather(true); }
+
+}  // namespace treadle::conformance
