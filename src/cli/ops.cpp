@@ -11,12 +11,16 @@
 namespace treadle::cli {
 namespace {
 
+using conformance::Mode;
 using conformance::OutputFormat;
 
 class OpsCommand final : public Command {
  public:
   void declare(Options& options) override {
-    options.choice("MODE", {"test"}, mode_, "test holds a device's kernels against the reference").required = true;
+    constexpr std::string_view kModes =
+        "test holds a device's kernels against the reference, and grad its gradients against finite differences; perf "
+        "times them; support lists what it takes";
+    options.choice("MODE", {"test", "grad", "perf", "support"}, mode_, kModes).required = true;
     options.text("-b,--device", "NAME", device_, "The device to test. Default: cpu");
     options.text("--isa", "NAME", device_options_.isa, "The CPU's instruction set. Default: the best").variable =
         "TREADLE_ISA";
@@ -29,15 +33,24 @@ class OpsCommand final : public Command {
     });
     options.number("--sample", selection_.sample, {1}, "Only every Nth case of each op");
     options.number("--seed", seed_, {}, "Chooses the inputs. Default: 1");
+    options.flag("--eager", eager_, "perf: time eager calls, and not replays");
+    options.number("--seconds", seconds_, {0, 3600}, "perf: the time to spend on each case. Default: 0.25");
     options.choice("--output", {"console", "csv", "sql"}, output_, "The form of the report");
   }
 
   int run() override {
-    const conformance::Cases cases = conformance::select(conformance::all_cases(), selection_);
-    Device& device = open_device(device_, device_options_);
-    const conformance::Summary summary = run_tests(cases, device, {seed_, format(), repeat_command(), write_output});
-    if (summary.failed > 0) fail<DeviceError>("{} disagrees with the reference: {}", device_, to_string(summary));
-    if (!summary.succeeded()) fail<UnsupportedError>("nothing was checked: {}", to_string(summary));
+    const Mode mode = conformance::parse_mode(mode_);
+    if (mode != Mode::perf && (eager_ || seconds_)) fail<UsageError>("--eager and --seconds are only for perf");
+    conformance::RunOptions options = {seed_, format(), repeat_command(), write_output, mode, {eager_}};
+    if (seconds_) options.timing.seconds = *seconds_;
+
+    const conformance::Cases cases = conformance::select(conformance::cases_for(mode), selection_);
+    const conformance::Summary summary = run_tests(cases, open_device(device_, device_options_), options);
+    if (summary.failed > 0) fail<DeviceError>("ops {} failed on {}: {}", mode_, device_, to_string(summary));
+    // That a device takes none of the cases is an answer too, but not a test of it.
+    if (!summary.succeeded() && mode != Mode::support) {
+      fail<UnsupportedError>("nothing was checked: {}", to_string(summary));
+    }
     return 0;
   }
 
@@ -48,7 +61,7 @@ class OpsCommand final : public Command {
   }
 
   std::string repeat_command() const {
-    std::string command = "treadle ops test -b " + device_;
+    std::string command = fmt::format("treadle ops {} -b {}{}", mode_, device_, eager_ ? " --eager" : "");
     if (!device_options_.isa.empty()) command += " --isa " + device_options_.isa;
     if (device_options_.threads > 0) command += fmt::format(" -t {}", device_options_.threads);
     return command + fmt::format(" --seed {} -o", seed_);
@@ -59,6 +72,8 @@ class OpsCommand final : public Command {
   DeviceOptions device_options_;
   conformance::Selection selection_;
   std::uint64_t seed_ = 1;
+  bool eager_ = false;
+  std::optional<float> seconds_;
   std::string output_ = "console";
 };
 

@@ -7,17 +7,23 @@ treadle_layer(conformance
     cases/elementwise.cpp
     cases/fusion.cpp
     cases/linear.cpp
+    cases/linear_speed.cpp
     cases/norm.cpp
     cases/paged_attention.cpp
     cases/rope.cpp
     cases/take_rows.cpp
     catalogue.cpp
+    ceilings.cpp
     checker.cpp
     elements.cpp
     guarded_device.cpp
     harness.cpp
     inputs.cpp
+    operands.cpp
     paged_batch.cpp
+    report.cpp
     selection.cpp
+    speed.cpp
+    timing.cpp
     weights.cpp
   USES treadle_backends)

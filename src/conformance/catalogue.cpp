@@ -8,6 +8,7 @@ void add_copy_cases(Cases& cases);
 void add_elementwise_cases(Cases& cases);
 void add_fusion_cases(Cases& cases);
 void add_linear_cases(Cases& cases);
+void add_linear_speed_cases(Cases& cases);
 void add_norm_cases(Cases& cases);
 void add_paged_attention_cases(Cases& cases);
 void add_rope_cases(Cases& cases);
@@ -21,6 +22,7 @@ Cases gather(bool timed) {
   add_elementwise_cases(cases);
   add_fusion_cases(cases);
   add_linear_cases(cases);
+  add_linear_speed_cases(cases);
   add_norm_cases(cases);
   add_paged_attention_cases(cases);
   add_rope_cases(cases);

@@ -9,6 +9,7 @@
 
 #include "base/fail.h"
 #include "conformance/elements.h"
+#include "conformance/operands.h"
 #include "formats/format.h"
 
 namespace treadle::conformance {
@@ -39,15 +40,6 @@ struct Trial {
   /// The bytes of the live rows of each eager result.
   std::vector<std::vector<std::byte>> eager_bytes;
 };
-
-std::vector<Tensor> place(const Operands& operands, Device& device) {
-  std::vector<Tensor> tensors;
-  for (const Operand& operand : operands) {
-    const Tensor tensor = replica(operand.tensor, device);
-    tensors.push_back(operand.packed ? packed_replica(tensor) : tensor);
-  }
-  return tensors;
-}
 
 Trial draw_trial(const Case& test_case, Random& random) {
   Trial trial{test_case.draw(random), {}, {}};

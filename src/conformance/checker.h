@@ -1,22 +1,12 @@
 #pragma once
 
 #include <cstdint>
-#include <string>
 
 #include "conformance/case.h"
 #include "conformance/guarded_device.h"
+#include "conformance/outcome.h"
 
 namespace treadle::conformance {
-
-enum class Status : std::uint8_t { ok, fail, unsupported };
-
-struct Outcome {
-  Status status = Status::ok;
-  /// What went wrong, or why the case is not supported.
-  std::string reason;
-  /// The largest error of a case that passed, as a share of its tolerance.
-  double tolerance_used = 0;
-};
 
 /// Holds one device against the reference. All its cases go through one plan cache, so an incomplete key shows.
 class Checker {

@@ -6,8 +6,22 @@
 #include <string_view>
 
 #include "conformance/case.h"
+#include "conformance/speed.h"
 
 namespace treadle::conformance {
+
+enum class Mode : std::uint8_t {
+  test,     ///< results, against the reference
+  grad,     ///< gradients, against finite differences on the reference
+  perf,     ///< speed, against the device's ceilings
+  support,  ///< whether the device has the kernels
+};
+
+/// Throws ValueError.
+Mode parse_mode(std::string_view name);
+
+/// The cases that a mode runs.
+Cases cases_for(Mode mode);
 
 enum class OutputFormat : std::uint8_t {
   console,   ///< a line for each case, then the totals
@@ -23,6 +37,8 @@ struct RunOptions {
   std::string repeat_command;
   /// Takes the report line by line. Null writes it to standard output.
   std::function<void(std::string_view)> write;
+  Mode mode = Mode::test;
+  TimingOptions timing;
 };
 
 struct Summary {
@@ -37,7 +53,7 @@ struct Summary {
 /// Such as "330 passed, 0 failed, 42 unsupported".
 std::string to_string(const Summary& summary);
 
-/// Holds `device` against the reference on each case, and reports as it goes.
+/// Examines `device` on each case, and reports as it goes.
 Summary run_tests(const Cases& cases, Device& device, const RunOptions& options);
 
 }  // namespace treadle::conformance

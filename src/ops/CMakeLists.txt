@@ -6,6 +6,7 @@ treadle_layer(ops
     linear.cpp
     norm.cpp
     paged_attention.cpp
+    peak.cpp
     rope.cpp
     row_scaled.cpp
     take_rows.cpp

@@ -38,8 +38,8 @@ class RefusingDevice final : public ForwardingDevice {
   std::unique_ptr<Kernel> prepare(const NodeSpec& /*spec*/) override { throw std::logic_error("nothing is taken"); }
 };
 
-struct Report {
-  Report(const Cases& cases, Device& device, OutputFormat format = OutputFormat::console)
+struct Transcript {
+  Transcript(const Cases& cases, Device& device, OutputFormat format = OutputFormat::console)
       : summary(run_tests(cases, device, {77, format, "again", [this](std::string_view lines) { text += lines; }})) {}
 
   bool has(std::string_view part) const { return text.find(part) != std::string::npos; }
@@ -49,7 +49,7 @@ struct Report {
 };
 
 TEST(Harness, AFailureGivesItsSeedAndTheCommandThatRepeatsIt) {
-  const Report report({right(), wrong()}, reference());
+  const Transcript report({right(), wrong()}, reference());
   EXPECT_FALSE(report.summary.succeeded());
   EXPECT_TRUE(report.has("ok          double(kind=right,n=1)\n")) << report.text;
   EXPECT_TRUE(report.has("seed 77; repeat with: again 'double(kind=wrong)'\n")) << report.text;
@@ -65,7 +65,7 @@ TEST(Harness, TheInputsOfACaseFollowFromTheSeedAndNotFromOtherCases) {
 
 TEST(Harness, ARunInWhichEveryCaseIsUnsupportedFails) {
   RefusingDevice device(reference());
-  const Report report({right()}, device);
+  const Transcript report({right()}, device);
   EXPECT_EQ(to_string(report.summary), "0 passed, 0 failed, 1 unsupported");
   EXPECT_FALSE(report.summary.succeeded());
   EXPECT_TRUE(report.has("it's \"idle\"")) << report.text;
@@ -102,11 +102,11 @@ TEST(Harness, AnEncodedCopyIsHeldAgainstItsSourceToo) {
 
 TEST(Harness, CsvAndSqlEscapeTheirFields) {
   RefusingDevice device(reference());
-  const Report csv({right()}, device, OutputFormat::csv);
+  const Transcript csv({right()}, device, OutputFormat::csv);
   EXPECT_TRUE(csv.text.starts_with("device,op,params,status,")) << csv.text;
   EXPECT_TRUE(csv.has("\nreference,double,\"kind=right,n=1\",unsupported,")) << csv.text;
   EXPECT_TRUE(csv.has("it's \"\"idle\"\"\"")) << csv.text;
-  EXPECT_TRUE(Report({right()}, device, OutputFormat::sql).has("it''s \"idle\"'"));
+  EXPECT_TRUE(Transcript({right()}, device, OutputFormat::sql).has("it''s \"idle\"'"));
 }
 
 TEST(Selection, MixesOpNamesAndWholeCases) {

@@ -10,6 +10,7 @@ target_sources(treadle_backends PRIVATE
   norm.cpp
   paged_attention.cpp
   panels.cpp
+  peak.cpp
   rope.cpp
   rows.cpp
   steps.cpp
@@ -23,6 +24,7 @@ function(treadle_kernels isa layer lanes)
     kernels/float_product.cpp
     kernels/norm.cpp
     kernels/paged_attention.cpp
+    kernels/peak.cpp
     kernels/position.cpp
     kernels/quantize_activations.cpp
     kernels/quantized_product.cpp

@@ -26,6 +26,7 @@ struct MatmulKernels;
 struct MoveKernels;
 struct NormKernels;
 struct PagedAttentionKernels;
+struct PeakKernels;
 struct PositionKernels;
 struct ProductKernels;
 struct RecurrentKernels;
@@ -43,6 +44,7 @@ struct Isa {
   const NormKernels* norm;
   /// For the types of a cache.
   const PagedAttentionKernels& (*paged_attention)(DType cache);
+  const PeakKernels* peak;
   const PositionKernels* position;
   /// For any type of weight but i32 and i64.
   const ProductKernels& (*product)(DType weight);

@@ -11,6 +11,7 @@
 #include "ops/linear.h"
 #include "ops/norm.h"
 #include "ops/paged_attention.h"
+#include "ops/peak.h"
 #include "ops/rope.h"
 #include "ops/take_rows.h"
 
@@ -22,6 +23,7 @@ Prepare prepare_copy;
 Prepare prepare_linear;
 Prepare prepare_norm;
 Prepare prepare_paged_attention;
+Prepare prepare_peak;
 Prepare prepare_rope;
 Prepare prepare_rope_table;
 Prepare prepare_take_rows;
@@ -38,6 +40,7 @@ Prepare* prepare_step_of(std::string_view op) {
       {ops::Linear::kName, prepare_linear},
       {ops::Norm::kName, prepare_norm},
       {ops::PagedAttention::kName, prepare_paged_attention},
+      {ops::Peak::kName, prepare_peak},
       {ops::Rope::kName, prepare_rope},
       {ops::RopeTable::kName, prepare_rope_table},
       {ops::TakeRows::kName, prepare_take_rows},

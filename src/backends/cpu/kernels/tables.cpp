@@ -19,6 +19,7 @@ constinit const Isa kIsa{
     .elementwise = &kElementwiseKernels,
     .norm = &kNormKernels,
     .paged_attention = paged_attention_kernels,
+    .peak = &kPeakKernels,
     .position = &kPositionKernels,
     .product = product,
 };

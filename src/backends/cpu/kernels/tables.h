@@ -13,6 +13,7 @@ extern const ImageKernels kImageKernels;
 extern const MatmulKernels kMatmulKernels;
 extern const MoveKernels kMoveKernels;
 extern const NormKernels kNormKernels;
+extern const PeakKernels kPeakKernels;
 extern const PositionKernels kPositionKernels;
 extern const RecurrentKernels kRecurrentKernels;
 extern const ReduceKernels kReduceKernels;
