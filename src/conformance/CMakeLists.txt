@@ -10,6 +10,7 @@ treadle_layer(conformance
     cases/linear_speed.cpp
     cases/norm.cpp
     cases/paged_attention.cpp
+    cases/reduce.cpp
     cases/rope.cpp
     cases/take_rows.cpp
     catalogue.cpp

@@ -11,6 +11,7 @@ void add_linear_cases(Cases& cases);
 void add_linear_speed_cases(Cases& cases);
 void add_norm_cases(Cases& cases);
 void add_paged_attention_cases(Cases& cases);
+void add_reduce_cases(Cases& cases);
 void add_rope_cases(Cases& cases);
 void add_take_rows_cases(Cases& cases);
 
@@ -25,6 +26,7 @@ Cases gather(bool timed) {
   add_linear_speed_cases(cases);
   add_norm_cases(cases);
   add_paged_attention_cases(cases);
+  add_reduce_cases(cases);
   add_rope_cases(cases);
   add_take_rows_cases(cases);
   std::erase_if(cases, [&](const Case& one) { return one.is_timed() != timed; });

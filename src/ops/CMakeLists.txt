@@ -4,9 +4,11 @@ treadle_layer(ops
     binary.cpp
     copy.cpp
     linear.cpp
+    lines.cpp
     norm.cpp
     paged_attention.cpp
     peak.cpp
+    reduce.cpp
     rope.cpp
     row_scaled.cpp
     take_rows.cpp

@@ -11,7 +11,10 @@ target_sources(treadle_backends PRIVATE
   paged_attention.cpp
   panels.cpp
   peak.cpp
+  reduce.cpp
+  reduce_tiling.cpp
   rope.cpp
+  row_values.cpp
   rows.cpp
   steps.cpp
   write_cache.cpp)
@@ -28,6 +31,7 @@ function(treadle_kernels isa layer lanes)
     kernels/position.cpp
     kernels/quantize_activations.cpp
     kernels/quantized_product.cpp
+    kernels/reduce.cpp
     kernels/rows.cpp
     kernels/tables.cpp)
   treadle_compile_rules(${target})

@@ -12,6 +12,7 @@
 #include "ops/norm.h"
 #include "ops/paged_attention.h"
 #include "ops/peak.h"
+#include "ops/reduce.h"
 #include "ops/rope.h"
 #include "ops/take_rows.h"
 
@@ -24,6 +25,7 @@ Prepare prepare_linear;
 Prepare prepare_norm;
 Prepare prepare_paged_attention;
 Prepare prepare_peak;
+Prepare prepare_reduce;
 Prepare prepare_rope;
 Prepare prepare_rope_table;
 Prepare prepare_take_rows;
@@ -41,6 +43,7 @@ Prepare* prepare_step_of(std::string_view op) {
       {ops::Norm::kName, prepare_norm},
       {ops::PagedAttention::kName, prepare_paged_attention},
       {ops::Peak::kName, prepare_peak},
+      {ops::Reduce::kName, prepare_reduce},
       {ops::Rope::kName, prepare_rope},
       {ops::RopeTable::kName, prepare_rope_table},
       {ops::TakeRows::kName, prepare_take_rows},

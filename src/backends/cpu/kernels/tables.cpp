@@ -22,6 +22,7 @@ constinit const Isa kIsa{
     .peak = &kPeakKernels,
     .position = &kPositionKernels,
     .product = product,
+    .reduce = &kReduceKernels,
 };
 
 }  // namespace treadle::cpu_backend::TREADLE_ISA
