@@ -6,11 +6,13 @@ treadle_layer(conformance
     cases/copy.cpp
     cases/elementwise.cpp
     cases/fusion.cpp
+    cases/indexed.cpp
     cases/linear.cpp
     cases/linear_speed.cpp
     cases/norm.cpp
     cases/paged_attention.cpp
     cases/reduce.cpp
+    cases/rearrange.cpp
     cases/rope.cpp
     cases/take_rows.cpp
     catalogue.cpp

@@ -7,11 +7,13 @@ namespace treadle::conformance {
 void add_copy_cases(Cases& cases);
 void add_elementwise_cases(Cases& cases);
 void add_fusion_cases(Cases& cases);
+void add_indexed_cases(Cases& cases);
 void add_linear_cases(Cases& cases);
 void add_linear_speed_cases(Cases& cases);
 void add_norm_cases(Cases& cases);
 void add_paged_attention_cases(Cases& cases);
 void add_reduce_cases(Cases& cases);
+void add_rearrange_cases(Cases& cases);
 void add_rope_cases(Cases& cases);
 void add_take_rows_cases(Cases& cases);
 
@@ -22,11 +24,13 @@ Cases gather(bool timed) {
   add_copy_cases(cases);
   add_elementwise_cases(cases);
   add_fusion_cases(cases);
+  add_indexed_cases(cases);
   add_linear_cases(cases);
   add_linear_speed_cases(cases);
   add_norm_cases(cases);
   add_paged_attention_cases(cases);
   add_reduce_cases(cases);
+  add_rearrange_cases(cases);
   add_rope_cases(cases);
   add_take_rows_cases(cases);
   std::erase_if(cases, [&](const Case& one) { return one.is_timed() != timed; });

@@ -3,14 +3,18 @@ treadle_layer(ops
     activation.cpp
     binary.cpp
     copy.cpp
+    gather.cpp
+    indexed.cpp
     linear.cpp
     lines.cpp
     norm.cpp
     paged_attention.cpp
     peak.cpp
     reduce.cpp
+    rearrange.cpp
     rope.cpp
     row_scaled.cpp
+    scatter.cpp
     take_rows.cpp
     transfer.cpp
     view.cpp

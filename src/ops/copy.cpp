@@ -51,9 +51,11 @@ Tensor copy(const Tensor& source, const Tensor& destination) {
   Tensor ready =
       broadcast_to(source.is_packed() && !unpacks_directly ? contiguous(source) : source, destination.shape());
   if (destination.is_packed()) ready = contiguous(cast(ready, destination.dtype()));
-  if (overlap(ready, destination)) ready = fresh_copy(ready, ready.dtype());
+  if (overlap(ready, destination)) ready = clone(ready);
   return apply(ops::Copy{}, {ready, destination});
 }
+
+Tensor clone(const Tensor& x) { return fresh_copy(x, x.dtype()); }
 
 Tensor cast(const Tensor& x, DType dtype) { return x.dtype() == dtype ? x : fresh_copy(x, dtype); }
 
@@ -62,7 +64,7 @@ Tensor quantize(const Tensor& x, DType dtype) {
   return cast(x, dtype);
 }
 
-Tensor contiguous(const Tensor& x) { return x.is_contiguous() ? x : fresh_copy(x, x.dtype()); }
+Tensor contiguous(const Tensor& x) { return x.is_contiguous() ? x : clone(x); }
 
 Tensor pack(const Tensor& weight) {
   if (weight.is_packed()) return weight;

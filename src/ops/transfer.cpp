@@ -60,9 +60,18 @@ Tensor from_values(std::span<const std::int32_t> values, const Shape& shape, Dev
   return from_span(values, shape, DType::i32, device);
 }
 
+Tensor from_values(std::span<const std::int64_t> values, const Shape& shape, Device& device) {
+  return from_span(values, shape, DType::i64, device);
+}
+
 std::vector<std::byte> to_bytes(const Tensor& x) { return to_vector<std::byte>(x); }
 
 std::vector<float> to_floats(const Tensor& x) { return to_vector<float>(cast(x, DType::f32)); }
+
+std::vector<std::int64_t> to_integers(const Tensor& x) {
+  if (!is_integer(x.dtype())) fail<TypeError>("to_integers: {} is not i8, i32 or i64; cast() it first", to_string(x));
+  return to_vector<std::int64_t>(cast(x, DType::i64));
+}
 
 Tensor to(const Tensor& x, Device& device) {
   if (&x.device() == &device) return x;

@@ -1,3 +1,5 @@
+#include <fmt/ranges.h>
+
 #include <algorithm>
 #include <array>
 #include <optional>
@@ -7,6 +9,7 @@
 #include "core/tensor_data.h"
 #include "formats/format.h"
 #include "ops/checks.h"
+#include "ops/sizes_around.h"
 #include "treadle/ops/data.h"
 #include "treadle/ops/shape.h"
 
@@ -124,6 +127,34 @@ struct Broadcast {
   }
 };
 
+struct Select {
+  static constexpr std::string_view kName = "select";
+  int axis;
+  std::int64_t index;
+
+  Signature infer(Layouts inputs) const {
+    const Layout& x = inputs[0];
+    const int cut = checked_axis(kName, x.shape, axis);
+    if (index < -x.shape[cut] || index >= x.shape[cut]) {
+      fail<IndexError>("select: axis {} of {} has no index {}", axis, to_string(x.shape), index);
+    }
+    return view(kName, x, without_axis(x.shape, cut), without_axis(x.strides, cut),
+                (index < 0 ? index + x.shape[cut] : index) * x.strides[cut]);
+  }
+};
+
+struct Unsqueeze {
+  static constexpr std::string_view kName = "unsqueeze";
+  int axis;
+
+  Signature infer(Layouts inputs) const {
+    const Layout& x = inputs[0];
+    const int place = checked_new_axis(kName, x.shape, axis);
+    const std::int64_t stride = place == x.shape.rank() ? 1 : x.strides[place] * x.shape[place];
+    return view(kName, x, with_new_axis(x.shape, place, 1), with_new_axis(x.strides, place, stride));
+  }
+};
+
 /// `shape` with its -1, if it has one, replaced so that it has the elements of `x`.
 Shape completed(Shape shape, const Tensor& x) {
   const Shape given = shape;
@@ -165,6 +196,33 @@ Tensor slice(const Tensor& x, int axis, std::int64_t start, std::int64_t stop, s
 
 Tensor broadcast_to(const Tensor& x, const Shape& shape) {
   return x.shape() == shape ? x : apply(ops::Broadcast{shape}, {x});
+}
+
+Tensor select(const Tensor& x, int axis, std::int64_t index) { return apply(ops::Select{axis, index}, {x}); }
+
+Tensor unsqueeze(const Tensor& x, int axis) { return apply(ops::Unsqueeze{axis}, {x}); }
+
+Tensor squeeze(const Tensor& x, int axis) {
+  if (x.shape()[ops::checked_axis("squeeze", x.shape(), axis)] != 1) {
+    fail<ShapeError>("squeeze: axis {} of {} is not of size 1", axis, to_string(x.shape()));
+  }
+  return select(x, axis, 0);
+}
+
+std::vector<Tensor> split(const Tensor& x, const std::vector<std::int64_t>& sizes, int axis) {
+  const std::int64_t whole = x.shape()[ops::checked_axis("split", x.shape(), axis)];
+  std::vector<Tensor> parts;
+  std::int64_t start = 0;
+  for (const std::int64_t size : sizes) {
+    if (size < 0 || size > whole - start) break;
+    parts.push_back(slice(x, axis, start, start + size));
+    start += size;
+  }
+  if (parts.size() != sizes.size() || start != whole) {
+    fail<ShapeError>("split: the sizes [{}] do not divide up axis {} of {}", fmt::join(sizes, ", "), axis,
+                     to_string(x.shape()));
+  }
+  return parts;
 }
 
 }  // namespace treadle

@@ -17,12 +17,16 @@ namespace treadle {
 Tensor from_bytes(std::span<const std::byte> bytes, const Shape& shape, DType dtype, Device& device = cpu());
 Tensor from_values(std::span<const float> values, const Shape& shape, Device& device = cpu());
 Tensor from_values(std::span<const std::int32_t> values, const Shape& shape, Device& device = cpu());
+Tensor from_values(std::span<const std::int64_t> values, const Shape& shape, Device& device = cpu());
 
 /// The stored bytes in row-major order. Throws ValueError on a traced value.
 std::vector<std::byte> to_bytes(const Tensor& x);
 
 /// The elements in row-major order, decoded. Throws ValueError on a traced value.
 std::vector<float> to_floats(const Tensor& x);
+
+/// The elements in row-major order, exactly. Throws TypeError unless they are integers, and ValueError if traced.
+std::vector<std::int64_t> to_integers(const Tensor& x);
 
 /// `x` on `device`. Two devices that both work in host memory share the elements, unless they are packed.
 Tensor to(const Tensor& x, Device& device);
@@ -33,6 +37,9 @@ Tensor to(const Tensor& x, Device& device);
 /// Floats round to nearest even; going to an integer they are truncated and saturate, and NaN gives 0.
 /// Throws UnsupportedError for a block format that has no encoder.
 Tensor copy(const Tensor& source, const Tensor& destination);
+
+/// A contiguous copy, which shares nothing with `x`.
+Tensor clone(const Tensor& x);
 
 /// `x` converted as by copy(), or `x` itself if it has that type.
 Tensor cast(const Tensor& x, DType dtype);

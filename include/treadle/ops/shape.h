@@ -1,6 +1,7 @@
 #pragma once
 
-// The same elements in other places. These ops take any type.
+// The same elements in other places. These ops take any type, and a negative axis counts from the end. An axis, size
+// or range that does not fit throws ShapeError.
 
 #include <cstdint>
 #include <vector>
@@ -27,7 +28,7 @@ Tensor slice(const Tensor& x, int axis, std::int64_t start, std::int64_t stop, s
 /// Repeats axes of size 1 and adds outer axes, by NumPy's rule. The result cannot be written to.
 Tensor broadcast_to(const Tensor& x, const Shape& shape);
 
-/// Index `index` of `axis`, without that axis. A negative index counts from the end.
+/// Index `index` of `axis`, without that axis. A negative index counts from the end. Throws IndexError.
 Tensor select(const Tensor& x, int axis, std::int64_t index);
 
 /// Adds an axis of size 1, which becomes axis `axis` of the result.
@@ -40,6 +41,7 @@ Tensor squeeze(const Tensor& x, int axis);
 std::vector<Tensor> split(const Tensor& x, const std::vector<std::int64_t>& sizes, int axis);
 
 // ---- Copies ----
+// Each result is contiguous and shares nothing. Along the last axis, a block format moves only in whole blocks.
 
 /// Joins tensors of one type, which differ in no other axis, along `axis`.
 Tensor concat(const std::vector<Tensor>& parts, int axis);
@@ -50,6 +52,9 @@ Tensor stack(const std::vector<Tensor>& parts, int axis);
 /// `x` repeated whole, `counts[i]` times along axis i, by the rule of numpy.tile.
 Tensor tile(const Tensor& x, const Shape& counts);
 
+/// Each index of `axis` repeated `count` times in a row, as by numpy.repeat.
+Tensor repeat(const Tensor& x, std::int64_t count, int axis);
+
 /// Moves each element `shift` places up `axis`, wrapping around.
 Tensor roll(const Tensor& x, std::int64_t shift, int axis);
 
@@ -59,10 +64,18 @@ Tensor flip(const Tensor& x, int axis);
 enum class Padding : std::uint8_t {
   constant,  ///< with one value
   reflect,   ///< mirrored about the first and last element, which are not repeated
+  edge,      ///< with the first and last element
 };
 
-/// Lengthens `axis` by `before` and `after` elements.
+/// Lengthens `axis` by `before` and `after` elements. Neither may be negative, nor, to reflect, reach the axis's size.
 Tensor pad(const Tensor& x, int axis, std::int64_t before, std::int64_t after, Padding padding = Padding::constant,
            double value = 0);
+
+/// Keeps the elements [..., row, column] that have column <= row + `diagonal`, and puts `fill` in place of the others.
+/// With a fill of -infinity, this masks scores causally. Not for block formats.
+Tensor tril(const Tensor& x, std::int64_t diagonal = 0, double fill = 0);
+
+/// The same for column >= row + `diagonal`.
+Tensor triu(const Tensor& x, std::int64_t diagonal = 0, double fill = 0);
 
 }  // namespace treadle

@@ -5,6 +5,8 @@ target_sources(treadle_backends PRIVATE
   cpu_device.cpp
   dispatch.cpp
   elementwise.cpp
+  gather.cpp
+  indices.cpp
   linear.cpp
   matrix.cpp
   norm.cpp
@@ -16,6 +18,7 @@ target_sources(treadle_backends PRIVATE
   rope.cpp
   row_values.cpp
   rows.cpp
+  scatter.cpp
   steps.cpp
   write_cache.cpp)
 
@@ -25,6 +28,7 @@ function(treadle_kernels isa layer lanes)
   add_library(${target} OBJECT
     kernels/elementwise.cpp
     kernels/float_product.cpp
+    kernels/move.cpp
     kernels/norm.cpp
     kernels/paged_attention.cpp
     kernels/peak.cpp

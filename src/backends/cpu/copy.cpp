@@ -1,11 +1,9 @@
-// Copies, conversions, packing and row lookup.
+// Copies, conversions and packing.
 
 #include <cstring>
 #include <limits>
-#include <optional>
 
 #include "backends/cpu/panels.h"
-#include "ops/checks.h"
 
 namespace treadle::cpu_backend {
 namespace {
@@ -122,37 +120,6 @@ class Unpack final : public CpuKernel {
   Panels panels_;
 };
 
-class TakeRows final : public CpuKernel {
- public:
-  TakeRows(const Context& context, const NodeSpec& spec)
-      : CpuKernel(context), table_(context, spec.inputs[0]), indices_(spec.inputs[1]), output_(spec.outputs[0]) {
-    if (spec.inputs[0].packed) panels_.emplace(*context.isa, spec.inputs[0].dtype, spec.inputs[0].shape);
-  }
-
-  void launch(const Launch& launch) const override {
-    const std::int64_t rows = live_rows(launch, output_);
-    const auto index = [&](std::int64_t row) { return index_at(indices_, launch.inputs[1].host(), row); };
-    for (std::int64_t row = 0; row < rows; ++row)
-      ops::require_index("take_rows", "index", index(row), table_.layout().shape[0]);
-
-    const std::byte* table = launch.inputs[0].host();
-    auto* output = reinterpret_cast<float*>(launch.outputs[0].host());
-    for_each_piece(context(), rows, table_.width(), kPiece, [&](Span span) {
-      const Span wanted{index(span.row), span.first, span.count};
-      BytePiece buffer;
-      if (panels_) panels_->read_row(table, wanted, buffer.data());
-      const std::byte* stored = panels_ ? buffer.data() : table_.read_stored(table, wanted, buffer.data());
-      table_.decode(stored, output + span.row * table_.width() + span.first, span.count);
-    });
-  }
-
- private:
-  Rows table_;
-  std::optional<Panels> panels_;
-  Layout indices_;
-  Layout output_;
-};
-
 }  // namespace
 
 std::unique_ptr<Kernel> prepare_copy(const Context& context, const NodeSpec& spec) {
@@ -161,10 +128,6 @@ std::unique_ptr<Kernel> prepare_copy(const Context& context, const NodeSpec& spe
   if (layouts[0].packed) return std::make_unique<Unpack>(context, layouts[1]);
   merge_last_axes(layouts, spec.has_live_rows);
   return std::make_unique<Copy>(context, layouts);
-}
-
-std::unique_ptr<Kernel> prepare_take_rows(const Context& context, const NodeSpec& spec) {
-  return std::make_unique<TakeRows>(context, spec);
 }
 
 }  // namespace treadle::cpu_backend

@@ -8,12 +8,14 @@
 #include "ops/activation.h"
 #include "ops/binary.h"
 #include "ops/copy.h"
+#include "ops/gather.h"
 #include "ops/linear.h"
 #include "ops/norm.h"
 #include "ops/paged_attention.h"
 #include "ops/peak.h"
 #include "ops/reduce.h"
 #include "ops/rope.h"
+#include "ops/scatter.h"
 #include "ops/take_rows.h"
 
 namespace treadle::cpu_backend {
@@ -21,6 +23,7 @@ namespace treadle::cpu_backend {
 Prepare prepare_activate;
 Prepare prepare_binary;
 Prepare prepare_copy;
+Prepare prepare_gather;
 Prepare prepare_linear;
 Prepare prepare_norm;
 Prepare prepare_paged_attention;
@@ -28,6 +31,7 @@ Prepare prepare_peak;
 Prepare prepare_reduce;
 Prepare prepare_rope;
 Prepare prepare_rope_table;
+Prepare prepare_scatter;
 Prepare prepare_take_rows;
 Prepare prepare_write_cache;
 
@@ -39,6 +43,7 @@ Prepare* prepare_step_of(std::string_view op) {
       {ops::Copy::kName, prepare_copy},
       {ops::FusedLinear::kName, prepare_linear},
       {ops::Gated::kName, prepare_activate},
+      {ops::Gather::kName, prepare_gather},
       {ops::Linear::kName, prepare_linear},
       {ops::Norm::kName, prepare_norm},
       {ops::PagedAttention::kName, prepare_paged_attention},
@@ -46,6 +51,7 @@ Prepare* prepare_step_of(std::string_view op) {
       {ops::Reduce::kName, prepare_reduce},
       {ops::Rope::kName, prepare_rope},
       {ops::RopeTable::kName, prepare_rope_table},
+      {ops::Scatter::kName, prepare_scatter},
       {ops::TakeRows::kName, prepare_take_rows},
       {ops::WriteCache::kName, prepare_write_cache},
   };

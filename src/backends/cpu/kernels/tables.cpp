@@ -17,6 +17,7 @@ constinit const Isa kIsa{
     .name = TREADLE_NAME_OF(TREADLE_ISA),
     .rows = &kRowKernels,
     .elementwise = &kElementwiseKernels,
+    .move = &kMoveKernels,
     .norm = &kNormKernels,
     .paged_attention = paged_attention_kernels,
     .peak = &kPeakKernels,
