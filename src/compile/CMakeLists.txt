@@ -7,5 +7,6 @@ treadle_layer(compile
     program.cpp
     replay.cpp
     rewriter.cpp
+    soft_cap.cpp
     trace.cpp
   USES treadle_autograd)

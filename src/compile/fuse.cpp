@@ -7,6 +7,7 @@
 
 #include "compile/fused_ops.h"
 #include "compile/rewriter.h"
+#include "compile/soft_cap.h"
 #include "core/tensor_data.h"
 #include "ops/binary.h"
 #include "ops/linear.h"
@@ -198,6 +199,7 @@ void sweep(Rewriter& graph, std::initializer_list<Rule> rules) {
 
 std::vector<Node> fuse(const Graph& graph) {
   Rewriter rewriter(graph);
+  sweep(rewriter, {numbers_into_tanh});
   sweep(rewriter, {product_into_gated});
   sweep(rewriter, {affine_into_norm, operand_into_linear, activation_into_linear});
   sweep(rewriter, {sibling_into_linear});

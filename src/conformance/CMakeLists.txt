@@ -3,8 +3,11 @@ treadle_layer(conformance
     backward.cpp
     bounded.cpp
     case.cpp
+    cases/arithmetic.cpp
     cases/copy.cpp
+    cases/create.cpp
     cases/elementwise.cpp
+    cases/forms.cpp
     cases/fusion.cpp
     cases/indexed.cpp
     cases/linear.cpp
@@ -15,6 +18,7 @@ treadle_layer(conformance
     cases/rearrange.cpp
     cases/rope.cpp
     cases/take_rows.cpp
+    cases/unary.cpp
     catalogue.cpp
     ceilings.cpp
     checker.cpp

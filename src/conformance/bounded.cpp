@@ -86,8 +86,17 @@ double activation_error(Activation activation, double x, double y) {
     case Activation::gelu:
     case Activation::gelu_tanh:  // 1 + erf and 1 + tanh cancel, so the error follows x and not the result.
       return 8 * kRoundoff * std::abs(x);
+    case Activation::gelu_quick:  // As silu, but its argument is rounded too.
+      return (8 + 4 * std::abs(x)) * kRoundoff * std::abs(y) + std::abs(x) * 0x1p-120;
+    default:
+      return 6 * kRoundoff * std::abs(y);
   }
-  return 0;
+}
+
+/// Between x and any value within its error.
+double steepest_slope(Activation activation, double x, double error) {
+  if (activation == Activation::relu_squared) return 2 * (std::abs(x) + error);
+  return activation == Activation::hardswish ? 1.5 : 1.13;
 }
 
 /// Both norms divide a row by its root mean square; layer_norm subtracts the mean first.
@@ -176,13 +185,13 @@ Bounded operator*(const Bounded& a, const Bounded& b) { return binary(a.value * 
 Bounded operator/(const Bounded& a, const Bounded& b) { return binary(a.value / b.value, a, b, quotient_rule); }
 
 Bounded activate(const Bounded& x, Activation activation) {
-  constexpr double kSteepestSlope = 1.13;
   const Tensor result = activate(x.value, activation);
   const Values inputs = values_of(x.value);
   const Values outputs = values_of(result);
   Values error(inputs.size());
   for (std::size_t i = 0; i < error.size(); ++i) {
-    error[i] = kSteepestSlope * x.error[i] + activation_error(activation, inputs[i], outputs[i]);
+    error[i] = steepest_slope(activation, inputs[i], x.error[i]) * x.error[i] +
+               activation_error(activation, inputs[i], outputs[i]);
   }
   return rounded(result, std::move(error));
 }

@@ -1,10 +1,14 @@
 // Gathers the files of cases/.
 
+#include <algorithm>
+
 #include "conformance/case.h"
 
 namespace treadle::conformance {
 
+void add_arithmetic_cases(Cases& cases);
 void add_copy_cases(Cases& cases);
+void add_create_cases(Cases& cases);
 void add_elementwise_cases(Cases& cases);
 void add_fusion_cases(Cases& cases);
 void add_indexed_cases(Cases& cases);
@@ -16,12 +20,15 @@ void add_reduce_cases(Cases& cases);
 void add_rearrange_cases(Cases& cases);
 void add_rope_cases(Cases& cases);
 void add_take_rows_cases(Cases& cases);
+void add_unary_cases(Cases& cases);
 
 namespace {
 
 Cases gather(bool timed) {
   Cases cases;
+  add_arithmetic_cases(cases);
   add_copy_cases(cases);
+  add_create_cases(cases);
   add_elementwise_cases(cases);
   add_fusion_cases(cases);
   add_indexed_cases(cases);
@@ -33,7 +40,9 @@ Cases gather(bool timed) {
   add_rearrange_cases(cases);
   add_rope_cases(cases);
   add_take_rows_cases(cases);
+  add_unary_cases(cases);
   std::erase_if(cases, [&](const Case& one) { return one.is_timed() != timed; });
+  std::ranges::stable_sort(cases, {}, &Case::op);
   return cases;
 }
 

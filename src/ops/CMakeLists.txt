@@ -3,19 +3,23 @@ treadle_layer(ops
     activation.cpp
     binary.cpp
     copy.cpp
+    create.cpp
+    elementwise_rules.cpp
     gather.cpp
     indexed.cpp
     linear.cpp
     lines.cpp
+    mask.cpp
     norm.cpp
     paged_attention.cpp
     peak.cpp
-    reduce.cpp
     rearrange.cpp
+    reduce.cpp
     rope.cpp
     row_scaled.cpp
     scatter.cpp
     take_rows.cpp
     transfer.cpp
+    unary.cpp
     view.cpp
   USES treadle_core)

@@ -3,10 +3,12 @@ option(TREADLE_EMULATE_AVX512 "Compile the AVX-512 kernels for AVX2 through SIMD
 target_sources(treadle_backends PRIVATE
   copy.cpp
   cpu_device.cpp
+  create.cpp
   dispatch.cpp
   elementwise.cpp
   gather.cpp
   indices.cpp
+  elementwise_kernel.cpp
   linear.cpp
   matrix.cpp
   norm.cpp
@@ -27,6 +29,7 @@ function(treadle_kernels isa layer lanes)
   set(target treadle_kernels_${isa})
   add_library(${target} OBJECT
     kernels/elementwise.cpp
+    kernels/exact.cpp
     kernels/float_product.cpp
     kernels/move.cpp
     kernels/norm.cpp
@@ -36,7 +39,9 @@ function(treadle_kernels isa layer lanes)
     kernels/quantize_activations.cpp
     kernels/quantized_product.cpp
     kernels/reduce.cpp
+    kernels/random.cpp
     kernels/rows.cpp
+    kernels/unary.cpp
     kernels/tables.cpp)
   treadle_compile_rules(${target})
   target_compile_definitions(${target} PRIVATE

@@ -5,11 +5,14 @@
 #include <utility>
 
 #include "compile/fused_ops.h"
+#include "compile/soft_cap.h"
 #include "ops/activation.h"
 #include "ops/binary.h"
 #include "ops/copy.h"
+#include "ops/create.h"
 #include "ops/gather.h"
 #include "ops/linear.h"
+#include "ops/mask.h"
 #include "ops/norm.h"
 #include "ops/paged_attention.h"
 #include "ops/peak.h"
@@ -17,30 +20,45 @@
 #include "ops/rope.h"
 #include "ops/scatter.h"
 #include "ops/take_rows.h"
+#include "ops/unary.h"
 
 namespace treadle::cpu_backend {
 
 Prepare prepare_activate;
+Prepare prepare_activate_backward;
+Prepare prepare_arange;
 Prepare prepare_binary;
+Prepare prepare_compare;
 Prepare prepare_copy;
+Prepare prepare_fill;
 Prepare prepare_gather;
 Prepare prepare_linear;
 Prepare prepare_norm;
 Prepare prepare_paged_attention;
 Prepare prepare_peak;
+Prepare prepare_random;
 Prepare prepare_reduce;
 Prepare prepare_rope;
 Prepare prepare_rope_table;
 Prepare prepare_scatter;
+Prepare prepare_soft_cap;
 Prepare prepare_take_rows;
+Prepare prepare_unary;
+Prepare prepare_unary_backward;
+Prepare prepare_where;
 Prepare prepare_write_cache;
 
 Prepare* prepare_step_of(std::string_view op) {
   static constexpr std::pair<std::string_view, Prepare*> kSteps[] = {
       {ops::Activate::kName, prepare_activate},
+      {ops::ActivateBackward::kName, prepare_activate_backward},
       {ops::AffineNorm::kName, prepare_norm},
+      {ops::Arange::kName, prepare_arange},
       {ops::Binary::kName, prepare_binary},
+      {ops::BinaryWithNumber::kName, prepare_binary},
+      {ops::Compare::kName, prepare_compare},
       {ops::Copy::kName, prepare_copy},
+      {ops::Fill::kName, prepare_fill},
       {ops::FusedLinear::kName, prepare_linear},
       {ops::Gated::kName, prepare_activate},
       {ops::Gather::kName, prepare_gather},
@@ -48,11 +66,16 @@ Prepare* prepare_step_of(std::string_view op) {
       {ops::Norm::kName, prepare_norm},
       {ops::PagedAttention::kName, prepare_paged_attention},
       {ops::Peak::kName, prepare_peak},
+      {ops::Random::kName, prepare_random},
       {ops::Reduce::kName, prepare_reduce},
       {ops::Rope::kName, prepare_rope},
       {ops::RopeTable::kName, prepare_rope_table},
       {ops::Scatter::kName, prepare_scatter},
+      {ops::SoftCap::kName, prepare_soft_cap},
       {ops::TakeRows::kName, prepare_take_rows},
+      {ops::Unary::kName, prepare_unary},
+      {ops::UnaryBackward::kName, prepare_unary_backward},
+      {ops::Where::kName, prepare_where},
       {ops::WriteCache::kName, prepare_write_cache},
   };
   for (const auto& [name, step] : kSteps) {

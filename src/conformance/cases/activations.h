@@ -1,19 +1,17 @@
 #pragma once
 
 #include <array>
-#include <cstddef>
 #include <string_view>
 
-#include "treadle/ops/elementwise.h"
+#include "ops/activation.h"
 
 namespace treadle::conformance {
 
-inline constexpr std::array kActivations = {Activation::relu, Activation::silu, Activation::gelu,
-                                            Activation::gelu_tanh};
+inline constexpr std::array kActivations = {Activation::relu,      Activation::silu,        Activation::gelu,
+                                            Activation::gelu_tanh, Activation::gelu_quick,  Activation::relu_squared,
+                                            Activation::elu,       Activation::hardsigmoid, Activation::hardswish,
+                                            Activation::sigmoid,   Activation::tanh,        Activation::softplus};
 
-inline std::string_view name(Activation activation) {
-  constexpr std::array kNames = {"relu", "silu", "gelu", "gelu_tanh"};
-  return kNames.at(static_cast<std::size_t>(activation));
-}
+inline std::string_view name(Activation activation) { return ops::activation_name(activation); }
 
 }  // namespace treadle::conformance

@@ -59,6 +59,13 @@ std::vector<Pair> activation_pairs() {
   return pairs;
 }
 
+/// The activations differ only in their inner loop, so the later ones leave most shapes and views to the first.
+std::vector<Pair> pairs_for(Activation activation, std::vector<Pair> pairs) {
+  if (activation <= Activation::gelu_tanh) return pairs;
+  std::erase_if(pairs, [](const Pair& p) { return p.a != Pair().a || p.a_view != p.b_view; });
+  return pairs;
+}
+
 /// `formula` takes the two operands.
 template <class Formula>
 void add_pairs(Cases& cases, const char* op, const std::string& prefix, const std::vector<Pair>& pairs,
@@ -91,12 +98,19 @@ void add_elementwise_cases(Cases& cases) {
   std::vector<Pair> singles = activation_pairs();
   std::erase_if(singles, [](const Pair& p) { return p.a_view == View::dense && p.b_view != View::dense; });
   for (const Activation activation : kActivations) {
-    add_pairs(cases, "activate", fmt::format("activation={},", name(activation)), singles,
+    add_pairs(cases, "activate", fmt::format("activation={},", name(activation)), pairs_for(activation, singles),
               [=](const auto& x, const auto& /*unused*/) { return activate(x, activation); });
   }
   for (const Activation activation : kActivations) {
-    add_pairs(cases, "gated", fmt::format("activation={},", name(activation)), activation_pairs(),
+    add_pairs(cases, "gated", fmt::format("activation={},", name(activation)),
+              pairs_for(activation, activation_pairs()),
               [=](const auto& gate, const auto& up) { return gated(gate, up, activation); });
+  }
+  for (const Shape& shape : {Shape{3, 5, 74}, Shape{2}, Shape{3, 0}}) {
+    const auto halves = [](std::span<const Tensor> in) { return as_list(gated(in[0], Activation::sigmoid)); };
+    add_rounded(
+        cases, "gated", "activation=sigmoid,halves=" + text(shape),
+        [=](Random& random) -> Operands { return {floats(random, shape)}; }, halves, halves, 8);
   }
 }
 
