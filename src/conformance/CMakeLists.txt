@@ -12,6 +12,7 @@ treadle_layer(conformance
     cases/indexed.cpp
     cases/linear.cpp
     cases/linear_speed.cpp
+    cases/matmul.cpp
     cases/norm.cpp
     cases/paged_attention.cpp
     cases/reduce.cpp

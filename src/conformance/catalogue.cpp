@@ -14,6 +14,7 @@ void add_fusion_cases(Cases& cases);
 void add_indexed_cases(Cases& cases);
 void add_linear_cases(Cases& cases);
 void add_linear_speed_cases(Cases& cases);
+void add_matmul_cases(Cases& cases);
 void add_norm_cases(Cases& cases);
 void add_paged_attention_cases(Cases& cases);
 void add_reduce_cases(Cases& cases);
@@ -34,6 +35,7 @@ Cases gather(bool timed) {
   add_indexed_cases(cases);
   add_linear_cases(cases);
   add_linear_speed_cases(cases);
+  add_matmul_cases(cases);
   add_norm_cases(cases);
   add_paged_attention_cases(cases);
   add_reduce_cases(cases);

@@ -10,6 +10,7 @@ treadle_layer(ops
     linear.cpp
     lines.cpp
     mask.cpp
+    matmul.cpp
     norm.cpp
     paged_attention.cpp
     peak.cpp

@@ -4,7 +4,9 @@
 
 #include "core/apply.h"
 #include "ops/checks.h"
+#include "ops/matmul.h"
 #include "treadle/ops/product.h"
+#include "treadle/ops/shape.h"
 
 namespace treadle {
 namespace ops {
@@ -41,6 +43,15 @@ void Linear::reference(HostViews inputs, HostViews outputs) const {
     }
   }
   for (std::int64_t token = 0; token < tokens; ++token) outputs[0].write(token, y[token]);
+}
+
+Gradients Linear::gradient(const GradientCall& call) const {
+  const Layout& x = call.layout(0);
+  const Tensor gradient = as_rows(call.gradient());
+  Gradients gradients(2);
+  if (call.wants(0)) gradients[0] = reshape(apply(Matmul{x.dtype}, {gradient, call.input(1)}), x.shape);
+  if (call.wants(1)) gradients[1] = apply(Matmul{call.layout(1).dtype}, {transpose(gradient), as_rows(call.input(0))});
+  return gradients;
 }
 
 }  // namespace ops

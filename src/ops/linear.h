@@ -10,6 +10,7 @@ struct Linear {
 
   Signature infer(Layouts inputs) const;
   void reference(HostViews inputs, HostViews outputs) const;
+  Gradients gradient(const GradientCall& call) const;
 };
 
 }  // namespace treadle::ops

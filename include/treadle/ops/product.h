@@ -6,7 +6,8 @@
 
 namespace treadle {
 
-/// a [..., m, k] times b [..., k, n], floats of one type, as [..., m, n]. The outer axes broadcast.
+/// a [..., m, k] times b [..., k, n], floats of one type, as [..., m, n]. The outer axes broadcast. Transposed
+/// views are as fast as plain operands. Throws ShapeError if the two k differ, and TypeError for a packed operand.
 Tensor matmul(const Tensor& a, const Tensor& b);
 
 /// x [..., in] times the transpose of weight [out, in], as [..., out] in the float type of `x`. The weight is a float,

@@ -9,8 +9,11 @@ target_sources(treadle_backends PRIVATE
   gather.cpp
   indices.cpp
   elementwise_kernel.cpp
+  factor.cpp
   linear.cpp
+  matmul.cpp
   matrix.cpp
+  multiplier.cpp
   norm.cpp
   paged_attention.cpp
   panels.cpp
@@ -32,6 +35,7 @@ function(treadle_kernels isa layer lanes)
     kernels/exact.cpp
     kernels/float_product.cpp
     kernels/move.cpp
+    kernels/matmul.cpp
     kernels/norm.cpp
     kernels/paged_attention.cpp
     kernels/peak.cpp

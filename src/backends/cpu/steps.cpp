@@ -13,6 +13,7 @@
 #include "ops/gather.h"
 #include "ops/linear.h"
 #include "ops/mask.h"
+#include "ops/matmul.h"
 #include "ops/norm.h"
 #include "ops/paged_attention.h"
 #include "ops/peak.h"
@@ -33,6 +34,7 @@ Prepare prepare_copy;
 Prepare prepare_fill;
 Prepare prepare_gather;
 Prepare prepare_linear;
+Prepare prepare_matmul;
 Prepare prepare_norm;
 Prepare prepare_paged_attention;
 Prepare prepare_peak;
@@ -77,6 +79,13 @@ Prepare* prepare_step_of(std::string_view op) {
       {ops::UnaryBackward::kName, prepare_unary_backward},
       {ops::Where::kName, prepare_where},
       {ops::WriteCache::kName, prepare_write_cache},
+      {ops::Activate::kName, prepare_activate},  {ops::AffineNorm::kName, prepare_norm},
+      {ops::Binary::kName, prepare_binary},      {ops::Copy::kName, prepare_copy},
+      {ops::FusedLinear::kName, prepare_linear}, {ops::Gated::kName, prepare_activate},
+      {ops::Linear::kName, prepare_linear},      {ops::Matmul::kName, prepare_matmul},
+      {ops::Norm::kName, prepare_norm},          {ops::PagedAttention::kName, prepare_paged_attention},
+      {ops::Rope::kName, prepare_rope},          {ops::RopeTable::kName, prepare_rope_table},
+      {ops::TakeRows::kName, prepare_take_rows}, {ops::WriteCache::kName, prepare_write_cache},
   };
   for (const auto& [name, step] : kSteps) {
     if (name == op) return step;

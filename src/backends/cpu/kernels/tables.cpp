@@ -18,6 +18,7 @@ constinit const Isa kIsa{
     .rows = &kRowKernels,
     .elementwise = &kElementwiseKernels,
     .move = &kMoveKernels,
+    .matmul = &kMatmulKernels,
     .norm = &kNormKernels,
     .paged_attention = paged_attention_kernels,
     .peak = &kPeakKernels,
