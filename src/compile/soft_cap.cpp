@@ -8,26 +8,42 @@
 #include "ops/elementwise_rules.h"
 
 namespace treadle {
+namespace {
+
+using ops::Arithmetic;
+using ops::SoftCap;
+
+/// tanh(x * inner) and tanh(x / inner), as a cap of 1.
+std::optional<SoftCap> tanh_of_scaled(const Op& first, const Op& second) {
+  const auto* inner = first.as<ops::BinaryWithNumber>();
+  const auto* activate = second.as<ops::Activate>();
+  if (inner == nullptr || activate == nullptr || activate->activation != Activation::tanh) return std::nullopt;
+  const bool divides = inner->arithmetic == Arithmetic::divide && !inner->number_first;
+  if (!divides && inner->arithmetic != Arithmetic::multiply) return std::nullopt;
+  return SoftCap{divides, static_cast<float>(inner->number), 1};
+}
+
+/// That times `outer`.
+std::optional<SoftCap> scaled_cap(const Op& first, const Op& second) {
+  const auto* cap = first.as<SoftCap>();
+  const auto* outer = second.as<ops::BinaryWithNumber>();
+  if (cap == nullptr || cap->outer != 1 || outer == nullptr || outer->arithmetic != Arithmetic::multiply) {
+    return std::nullopt;
+  }
+  return SoftCap{cap->divides, cap->inner, static_cast<float>(outer->number)};
+}
+
+}  // namespace
 
 Signature ops::SoftCap::infer(Layouts inputs) const { return elementwise_signature(DType::f32, inputs); }
 
 bool numbers_into_tanh(Rewriter& graph, std::size_t index, const Node& node) {
-  using ops::Arithmetic;
-  const auto* outer = node.op.as<ops::BinaryWithNumber>();
-  if (outer == nullptr || outer->arithmetic != Arithmetic::multiply) return false;
-
-  const std::optional<std::size_t> middle = graph.private_producer(node.inputs[0]);
-  const auto* activate = middle ? graph.node(*middle)->op.as<ops::Activate>() : nullptr;
-  if (activate == nullptr || activate->activation != Activation::tanh) return false;
-
-  const std::optional<std::size_t> first = graph.private_producer(graph.node(*middle)->inputs[0]);
-  const auto* inner = first ? graph.node(*first)->op.as<ops::BinaryWithNumber>() : nullptr;
-  if (inner == nullptr || inner->number_first) return false;
-  const bool divides = inner->arithmetic == Arithmetic::divide;
-  if (!divides && inner->arithmetic != Arithmetic::multiply) return false;
-
-  const ops::SoftCap fused{divides, static_cast<float>(inner->number), static_cast<float>(outer->number)};
-  return graph.merge(index, {*first, *middle}, {fused, graph.node(*first)->inputs, node.outputs});
+  const std::optional<std::size_t> producer = graph.private_producer(node.inputs[0]);
+  if (!producer) return false;
+  const Node& first = *graph.node(*producer);
+  std::optional<SoftCap> fused = tanh_of_scaled(first.op, node.op);
+  if (!fused) fused = scaled_cap(first.op, node.op);
+  return fused && graph.merge(index, {*producer}, {*fused, first.inputs, node.outputs});
 }
 
 }  // namespace treadle

@@ -22,7 +22,7 @@ struct SoftCap {
 
 }  // namespace ops
 
-/// The fusion rule, for the node that applies `outer`.
+/// The fusion rule, which joins `node` to the producer of its operand.
 bool numbers_into_tanh(Rewriter& graph, std::size_t index, const Node& node);
 
 }  // namespace treadle

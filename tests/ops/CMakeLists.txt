@@ -4,3 +4,5 @@ treadle_test(ops
     errors_test.cpp
     view_test.cpp
   USES treadle_test_oracle)
+
+treadle_test(elementwise SOURCES accuracy_test.cpp create_test.cpp elementwise_test.cpp soft_cap_test.cpp USES treadle_test_oracle)

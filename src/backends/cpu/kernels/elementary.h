@@ -1,7 +1,7 @@
 #pragma once
 
 // Elementary functions, within 4 units in the last place for every float, with infinities and NaN as C gives them.
-// Those of functions.h are faster, over a limited range. The coefficients come from scripts/fit_polynomials.py.
+// Those of functions.h are faster, over a limited range. The coefficients come from scripts/fit-polynomials.
 
 #include "backends/cpu/kernels/functions.h"
 #include "backends/cpu/kernels/lanes.h"
