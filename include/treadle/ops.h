@@ -12,6 +12,7 @@
 #include "treadle/ops/norm.h"
 #include "treadle/ops/position.h"
 #include "treadle/ops/product.h"
+#include "treadle/ops/recurrent.h"
 #include "treadle/ops/reduce.h"
 #include "treadle/ops/shape.h"
 // IWYU pragma: end_exports

@@ -12,9 +12,11 @@ treadle_layer(conformance
     cases/indexed.cpp
     cases/linear.cpp
     cases/linear_speed.cpp
+    cases/lstm.cpp
     cases/matmul.cpp
     cases/norm.cpp
     cases/paged_attention.cpp
+    cases/recurrent.cpp
     cases/reduce.cpp
     cases/rearrange.cpp
     cases/rope.cpp

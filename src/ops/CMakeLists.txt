@@ -9,16 +9,20 @@ treadle_layer(ops
     indexed.cpp
     linear.cpp
     lines.cpp
+    lstm.cpp
     mask.cpp
     matmul.cpp
     norm.cpp
     paged_attention.cpp
     peak.cpp
     rearrange.cpp
+    recurrent.cpp
     reduce.cpp
     rope.cpp
     row_scaled.cpp
     scatter.cpp
+    state_scan.cpp
+    state_scan_reference.cpp
     take_rows.cpp
     transfer.cpp
     unary.cpp

@@ -6,3 +6,4 @@ treadle_test(ops
   USES treadle_test_oracle)
 
 treadle_test(elementwise SOURCES accuracy_test.cpp create_test.cpp elementwise_test.cpp soft_cap_test.cpp USES treadle_test_oracle)
+treadle_test(recurrent SOURCES recurrent_test.cpp USES treadle_test_oracle)

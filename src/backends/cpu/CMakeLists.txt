@@ -11,6 +11,7 @@ target_sources(treadle_backends PRIVATE
   elementwise_kernel.cpp
   factor.cpp
   linear.cpp
+  lstm.cpp
   matmul.cpp
   matrix.cpp
   multiplier.cpp
@@ -24,6 +25,8 @@ target_sources(treadle_backends PRIVATE
   row_values.cpp
   rows.cpp
   scatter.cpp
+  state_scan.cpp
+  step_product.cpp
   steps.cpp
   write_cache.cpp)
 
@@ -42,9 +45,11 @@ function(treadle_kernels isa layer lanes)
     kernels/position.cpp
     kernels/quantize_activations.cpp
     kernels/quantized_product.cpp
+    kernels/recurrent.cpp
     kernels/reduce.cpp
     kernels/random.cpp
     kernels/rows.cpp
+    kernels/state_scan.cpp
     kernels/unary.cpp
     kernels/tables.cpp)
   treadle_compile_rules(${target})

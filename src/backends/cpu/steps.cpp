@@ -14,12 +14,14 @@
 #include "ops/linear.h"
 #include "ops/mask.h"
 #include "ops/matmul.h"
+#include "ops/lstm.h"
 #include "ops/norm.h"
 #include "ops/paged_attention.h"
 #include "ops/peak.h"
 #include "ops/reduce.h"
 #include "ops/rope.h"
 #include "ops/scatter.h"
+#include "ops/state_scan.h"
 #include "ops/take_rows.h"
 #include "ops/unary.h"
 
@@ -35,6 +37,8 @@ Prepare prepare_fill;
 Prepare prepare_gather;
 Prepare prepare_linear;
 Prepare prepare_matmul;
+Prepare prepare_lstm;
+Prepare prepare_lstm_backward;
 Prepare prepare_norm;
 Prepare prepare_paged_attention;
 Prepare prepare_peak;
@@ -44,6 +48,8 @@ Prepare prepare_rope;
 Prepare prepare_rope_table;
 Prepare prepare_scatter;
 Prepare prepare_soft_cap;
+Prepare prepare_state_scan;
+Prepare prepare_state_scan_backward;
 Prepare prepare_take_rows;
 Prepare prepare_unary;
 Prepare prepare_unary_backward;
@@ -65,6 +71,8 @@ Prepare* prepare_step_of(std::string_view op) {
       {ops::Gated::kName, prepare_activate},
       {ops::Gather::kName, prepare_gather},
       {ops::Linear::kName, prepare_linear},
+      {ops::Lstm::kName, prepare_lstm},
+      {ops::LstmBackward::kName, prepare_lstm_backward},
       {ops::Norm::kName, prepare_norm},
       {ops::PagedAttention::kName, prepare_paged_attention},
       {ops::Peak::kName, prepare_peak},
@@ -74,6 +82,8 @@ Prepare* prepare_step_of(std::string_view op) {
       {ops::RopeTable::kName, prepare_rope_table},
       {ops::Scatter::kName, prepare_scatter},
       {ops::SoftCap::kName, prepare_soft_cap},
+      {ops::StateScan::kName, prepare_state_scan},
+      {ops::StateScanBackward::kName, prepare_state_scan_backward},
       {ops::TakeRows::kName, prepare_take_rows},
       {ops::Unary::kName, prepare_unary},
       {ops::UnaryBackward::kName, prepare_unary_backward},

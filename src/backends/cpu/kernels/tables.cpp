@@ -24,6 +24,7 @@ constinit const Isa kIsa{
     .peak = &kPeakKernels,
     .position = &kPositionKernels,
     .product = product,
+    .recurrent = &kRecurrentKernels,
     .reduce = &kReduceKernels,
 };
 
