@@ -9,10 +9,12 @@
 #include "treadle/ops/data.h"
 #include "treadle/ops/elementwise.h"
 #include "treadle/ops/index.h"
+#include "treadle/ops/loss.h"
 #include "treadle/ops/norm.h"
 #include "treadle/ops/position.h"
 #include "treadle/ops/product.h"
 #include "treadle/ops/recurrent.h"
 #include "treadle/ops/reduce.h"
 #include "treadle/ops/shape.h"
+#include "treadle/ops/statistics.h"
 // IWYU pragma: end_exports

@@ -20,6 +20,9 @@ treadle_layer(conformance
     cases/reduce.cpp
     cases/rearrange.cpp
     cases/rope.cpp
+    cases/softmax.cpp
+    cases/sort.cpp
+    cases/statistics.cpp
     cases/take_rows.cpp
     cases/unary.cpp
     catalogue.cpp

@@ -22,6 +22,9 @@ void add_recurrent_cases(Cases& cases);
 void add_reduce_cases(Cases& cases);
 void add_rearrange_cases(Cases& cases);
 void add_rope_cases(Cases& cases);
+void add_softmax_cases(Cases& cases);
+void add_sort_cases(Cases& cases);
+void add_statistics_cases(Cases& cases);
 void add_take_rows_cases(Cases& cases);
 void add_unary_cases(Cases& cases);
 
@@ -45,6 +48,9 @@ Cases gather(bool timed) {
   add_reduce_cases(cases);
   add_rearrange_cases(cases);
   add_rope_cases(cases);
+  add_softmax_cases(cases);
+  add_sort_cases(cases);
+  add_statistics_cases(cases);
   add_take_rows_cases(cases);
   add_unary_cases(cases);
   std::erase_if(cases, [&](const Case& one) { return one.is_timed() != timed; });

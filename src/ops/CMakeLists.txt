@@ -7,6 +7,8 @@ treadle_layer(ops
     elementwise_rules.cpp
     gather.cpp
     indexed.cpp
+    cross_entropy.cpp
+    cumsum.cpp
     linear.cpp
     lines.cpp
     lstm.cpp
@@ -23,6 +25,9 @@ treadle_layer(ops
     scatter.cpp
     state_scan.cpp
     state_scan_reference.cpp
+    softmax.cpp
+    sort.cpp
+    statistics.cpp
     take_rows.cpp
     transfer.cpp
     unary.cpp

@@ -44,9 +44,9 @@ Signature row_by_row(std::vector<Result> results, const Layout& x, int inputs) {
   return signature;
 }
 
-void require_indexable(std::string_view op, const Layout& x) {
-  if (x.shape[-1] <= std::numeric_limits<std::int32_t>::max()) return;
-  fail<ShapeError>("{}: an axis of {} is too long for i32 indices", op, x.shape[-1]);
+void require_indexable(std::string_view op, const Shape& shape, int axis) {
+  if (shape[checked_axis(op, shape, axis)] <= std::numeric_limits<std::int32_t>::max()) return;
+  fail<ShapeError>("{}: axis {} of {} is too long for i32 indices", op, axis, to_string(shape));
 }
 
 void write_in_order(const HostView& output, std::span<const double> values) {

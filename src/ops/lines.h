@@ -21,8 +21,8 @@ Tensor with_axis_restored(const Tensor& rows, int axis);
 /// The signature of an op that works on each row of its first `inputs` inputs alone.
 Signature row_by_row(std::vector<Result> results, const Layout& x, int inputs = 1);
 
-/// Throws ShapeError unless an i32 can index the last axis.
-void require_indexable(std::string_view op, const Layout& x);
+/// Throws ShapeError unless there is such an axis and an i32 can index it.
+void require_indexable(std::string_view op, const Shape& shape, int axis);
 
 /// Writes all of an operand from values in row-major order.
 void write_in_order(const HostView& output, std::span<const double> values);

@@ -1,35 +1,81 @@
 #include "ops/norm.h"
 
+#include <algorithm>
 #include <cmath>
+#include <limits>
 #include <numeric>
 
 #include "core/apply.h"
+#include "core/tensor_data.h"
 #include "ops/checks.h"
+#include "ops/lines.h"
+#include "treadle/ops/data.h"
+#include "treadle/ops/elementwise.h"
 #include "treadle/ops/norm.h"
+#include "treadle/ops/reduce.h"
+#include "treadle/ops/shape.h"
 
 namespace treadle {
 namespace ops {
+namespace {
+
+void require_normable(std::string_view op, const Layout& x, int rank, float epsilon) {
+  require_float(op, "the input", x);
+  require_least_rank(op, "the input", x, rank);
+  if (!std::isfinite(epsilon) || epsilon < 0) fail<ValueError>("{}: epsilon is {}, not 0 or more", op, epsilon);
+}
+
+double mean_of(const std::vector<double>& x) {
+  return std::accumulate(x.begin(), x.end(), 0.0) / static_cast<double>(x.size());
+}
+
+double mean_product(const std::vector<double>& a, const std::vector<double>& b) {
+  return std::inner_product(a.begin(), a.end(), b.begin(), 0.0) / static_cast<double>(a.size());
+}
+
+/// Returns what it has divided the row by.
+double normalize(const Norm& norm, std::vector<double>& x) {
+  const double mean = norm.centered ? mean_of(x) : 0.0;
+  for (double& value : x) value -= mean;
+  const double root = std::sqrt(mean_product(x, x) + norm.epsilon);
+  for (double& value : x) value /= root;
+  return root;
+}
+
+}  // namespace
 
 Signature Norm::infer(Layouts inputs) const {
-  const std::string_view op = centered ? "layer_norm" : "rms_norm";
   const Layout& x = inputs[0];
-  require_float(op, "the input", x);
-  require_least_rank(op, "the input", x, 1);
-  if (!std::isfinite(epsilon) || epsilon < 0) fail<ValueError>("{}: epsilon is {}, not 0 or more", op, epsilon);
-  Signature signature{{Result::fresh(x.dtype, x.shape)}};
-  if (x.shape.rank() > 1) signature.row_wise = {0};
-  return signature;
+  require_normable(centered ? "layer_norm" : "rms_norm", x, 1, epsilon);
+  return row_by_row({Result::fresh(x.dtype, x.shape)}, x);
 }
 
 void Norm::reference(HostViews inputs, HostViews outputs) const {
-  const auto width = static_cast<double>(inputs[0].width());
   for (std::int64_t row = 0; row < outputs[0].rows(); ++row) {
     std::vector<double> x = inputs[0].read(row);
-    const double mean = centered ? std::accumulate(x.begin(), x.end(), 0.0) / width : 0.0;
-    for (double& value : x) value -= mean;
-    const double root = std::sqrt(std::inner_product(x.begin(), x.end(), x.begin(), 0.0) / width + epsilon);
-    for (double& value : x) value /= root;
+    normalize(*this, x);
     outputs[0].write(row, x);
+  }
+}
+
+Gradients Norm::gradient(const GradientCall& call) const {
+  return {apply(NormBackward{*this}, {call.input(0), call.gradient()})};
+}
+
+Signature NormBackward::infer(Layouts inputs) const {
+  require_shape(kName, "the gradient", inputs[1], inputs[0].shape);
+  return {{Result::fresh(inputs[0].dtype, inputs[0].shape)}};
+}
+
+void NormBackward::reference(HostViews inputs, HostViews outputs) const {
+  for (std::int64_t row = 0; row < outputs[0].rows(); ++row) {
+    std::vector<double> y = inputs[0].read(row);
+    const double root = normalize(norm, y);
+    std::vector<double> gradient = inputs[1].read(row);
+    const double through_mean = norm.centered ? mean_of(gradient) : 0.0;
+    const double through_root = mean_product(gradient, y);
+    for (std::size_t i = 0; i < y.size(); ++i) gradient[i] = (gradient[i] - through_mean - y[i] * through_root) / root;
+    outputs[0].write(row, gradient);
   }
 }
 
@@ -37,5 +83,24 @@ void Norm::reference(HostViews inputs, HostViews outputs) const {
 
 Tensor rms_norm(const Tensor& x, float epsilon) { return apply(ops::Norm{false, epsilon}, {x}); }
 Tensor layer_norm(const Tensor& x, float epsilon) { return apply(ops::Norm{true, epsilon}, {x}); }
+
+Tensor group_norm(const Tensor& x, std::int64_t groups, float epsilon) {
+  ops::require_normable("group_norm", x.data().layout, 2, epsilon);
+  if (groups < 1 || x.size(1) % groups != 0) {
+    fail<ShapeError>("group_norm: the {} channels of {} do not make {} groups", x.size(1), to_string(x.shape()),
+                     groups);
+  }
+  const Tensor rows = x.count() == 0 ? x : reshape(x, {x.size(0), groups, -1});
+  return reshape(layer_norm(rows, epsilon), x.shape());
+}
+
+Tensor l2_norm(const Tensor& x, float epsilon) {
+  ops::require_normable("l2_norm", x.data().layout, 1, epsilon);
+  // The floor goes under the root, whose slope at 0 is infinite.
+  const double floor = std::max<double>(epsilon, 1e-18);
+  const Tensor wide = cast(x, DType::f32);
+  const Tensor squares = clamp(sum(square(wide), -1, true), floor * floor, std::numeric_limits<double>::infinity());
+  return cast(wide / sqrt(squares), x.dtype());
+}
 
 }  // namespace treadle

@@ -13,6 +13,16 @@ struct Norm {
 
   Signature infer(Layouts inputs) const;
   void reference(HostViews inputs, HostViews outputs) const;
+  Gradients gradient(const GradientCall& call) const;
+};
+
+/// (x, the gradient of its norm) -> the gradient of x
+struct NormBackward {
+  static constexpr std::string_view kName = "norm_backward";
+  Norm norm;
+
+  Signature infer(Layouts inputs) const;
+  void reference(HostViews inputs, HostViews outputs) const;
 };
 
 }  // namespace treadle::ops

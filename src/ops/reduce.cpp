@@ -60,6 +60,7 @@ Tensor reduce_axis(Reduction reduction, const Tensor& x, int axis, bool keep_axi
   if (picks_element(reduction) && x.size(axis) == 0) {
     fail<ShapeError>("{}: axis {} of {} has no elements", name_of(reduction), axis, to_string(x.shape()));
   }
+  if (gives_index(reduction)) require_indexable(name_of(reduction), x.shape(), axis);
   const Tensor result = apply(Reduce{reduction}, {lines});
   Shape kept = x.shape();
   kept[axis] = 1;
@@ -81,12 +82,8 @@ Signature Reduce::infer(Layouts inputs) const {
   if (reduction == Reduction::mean || reduction == Reduction::logsumexp) {
     require_float(name_of(reduction), "the input", x);
   }
-  DType dtype = reduction == Reduction::sum && is_integer(x.dtype) ? DType::i64 : x.dtype;
-  if (gives_index(reduction)) {
-    require_indexable(name_of(reduction), x);
-    dtype = DType::i32;
-  }
-  return row_by_row({Result::fresh(dtype, outer_axes(x.shape, 1))}, x);
+  const DType dtype = reduction == Reduction::sum && is_integer(x.dtype) ? DType::i64 : x.dtype;
+  return row_by_row({Result::fresh(gives_index(reduction) ? DType::i32 : dtype, outer_axes(x.shape, 1))}, x);
 }
 
 void Reduce::reference(HostViews inputs, HostViews outputs) const {
@@ -101,7 +98,11 @@ Gradients Reduce::gradient(const GradientCall& call) const {
   kept[-1] = 1;
   const Tensor arrived = reshape(call.gradient(), kept);
   if (reduction == Reduction::sum) return {broadcast_to(arrived, shape)};
-  fail<UnsupportedError>("{} has no gradient", name_of(reduction));
+  if (reduction == Reduction::mean) return {broadcast_to(arrived / static_cast<double>(shape[-1]), shape)};
+  if (reduction == Reduction::logsumexp) return {softmax(call.input(0)) * arrived};
+  // Equal extremes share the gradient.
+  const Tensor extremes = cast(equal(call.input(0), reshape(call.output(), kept)), DType::f32);
+  return {extremes * (cast(arrived, DType::f32) / sum(extremes, -1, true))};
 }
 
 }  // namespace ops

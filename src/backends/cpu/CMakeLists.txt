@@ -4,6 +4,8 @@ target_sources(treadle_backends PRIVATE
   copy.cpp
   cpu_device.cpp
   create.cpp
+  cross_entropy.cpp
+  cumsum.cpp
   dispatch.cpp
   elementwise.cpp
   gather.cpp
@@ -27,6 +29,8 @@ target_sources(treadle_backends PRIVATE
   scatter.cpp
   state_scan.cpp
   step_product.cpp
+  softmax.cpp
+  sort.cpp
   steps.cpp
   write_cache.cpp)
 

@@ -2,39 +2,9 @@
 
 #include "backends/cpu/isa/elementwise.h"
 #include "backends/cpu/isa/norm.h"
-#include "backends/cpu/rows.h"
+#include "backends/cpu/row_map.h"
 
 namespace treadle::cpu_backend {
-namespace {
-
-class Norm final : public CpuKernel {
- public:
-  Norm(const Context& context, const NodeSpec& spec, const ops::AffineNorm& op)
-      : CpuKernel(context),
-        op_(op),
-        input_(context, spec.inputs[0]),
-        output_(context, spec.outputs[0]),
-        buffer_(scratch().add<float>(input_.width(), context.threads)) {}
-
-  void launch(const Launch& launch) const override {
-    const std::int64_t width = input_.width();
-    for_each_row(context(), live_rows(launch, input_.layout()), width, [&](std::int64_t row, int thread) {
-      const Span span{row, 0, width};
-      float* buffer = buffer_.in(launch, thread);
-      float* result = output_.target(launch.outputs[0].host(), span, buffer);
-      normalize(*context().isa, op_, launch, input_.read(launch.inputs[0].host(), span, buffer), result, width);
-      output_.write(launch.outputs[0].host(), span, result);
-    });
-  }
-
- private:
-  ops::AffineNorm op_;
-  Rows input_;
-  Rows output_;
-  ScratchPlan::Part<float> buffer_;
-};
-
-}  // namespace
 
 void normalize(const Isa& isa, const ops::AffineNorm& op, const Launch& launch, const float* x, float* out,
                std::int64_t width) {
@@ -46,8 +16,19 @@ void normalize(const Isa& isa, const ops::AffineNorm& op, const Launch& launch, 
 
 std::unique_ptr<Kernel> prepare_norm(const Context& context, const NodeSpec& spec) {
   const auto* plain = spec.op.as<ops::Norm>();
-  return std::make_unique<Norm>(context, spec,
-                                plain != nullptr ? ops::AffineNorm{*plain} : *spec.op.as<ops::AffineNorm>());
+  const ops::AffineNorm op = plain != nullptr ? ops::AffineNorm{*plain} : *spec.op.as<ops::AffineNorm>();
+  return map_rows<1>(context, spec,
+                     [op, isa = context.isa](const Launch& launch, auto in, float* out, std::int64_t width) {
+                       normalize(*isa, op, launch, in[0], out, width);
+                     });
+}
+
+std::unique_ptr<Kernel> prepare_norm_backward(const Context& context, const NodeSpec& spec) {
+  const ops::Norm norm = spec.op.as<ops::NormBackward>()->norm;
+  const NormKernels* kernels = context.isa->norm;
+  return map_rows<2>(context, spec, [=](const Launch& /*launch*/, auto in, float* out, std::int64_t width) {
+    kernels->normalize_backward(norm.centered, norm.epsilon, in[0], in[1], out, width);
+  });
 }
 
 }  // namespace treadle::cpu_backend

@@ -11,6 +11,8 @@
 #include "ops/copy.h"
 #include "ops/create.h"
 #include "ops/gather.h"
+#include "ops/cross_entropy.h"
+#include "ops/cumsum.h"
 #include "ops/linear.h"
 #include "ops/mask.h"
 #include "ops/matmul.h"
@@ -22,6 +24,8 @@
 #include "ops/rope.h"
 #include "ops/scatter.h"
 #include "ops/state_scan.h"
+#include "ops/softmax.h"
+#include "ops/sort.h"
 #include "ops/take_rows.h"
 #include "ops/unary.h"
 
@@ -35,11 +39,15 @@ Prepare prepare_compare;
 Prepare prepare_copy;
 Prepare prepare_fill;
 Prepare prepare_gather;
+Prepare prepare_cross_entropy;
+Prepare prepare_cross_entropy_backward;
+Prepare prepare_cumsum;
 Prepare prepare_linear;
 Prepare prepare_matmul;
 Prepare prepare_lstm;
 Prepare prepare_lstm_backward;
 Prepare prepare_norm;
+Prepare prepare_norm_backward;
 Prepare prepare_paged_attention;
 Prepare prepare_peak;
 Prepare prepare_random;
@@ -50,6 +58,9 @@ Prepare prepare_scatter;
 Prepare prepare_soft_cap;
 Prepare prepare_state_scan;
 Prepare prepare_state_scan_backward;
+Prepare prepare_softmax;
+Prepare prepare_softmax_backward;
+Prepare prepare_sort;
 Prepare prepare_take_rows;
 Prepare prepare_unary;
 Prepare prepare_unary_backward;
@@ -67,6 +78,9 @@ Prepare* prepare_step_of(std::string_view op) {
       {ops::Compare::kName, prepare_compare},
       {ops::Copy::kName, prepare_copy},
       {ops::Fill::kName, prepare_fill},
+      {ops::CrossEntropy::kName, prepare_cross_entropy},
+      {ops::CrossEntropyBackward::kName, prepare_cross_entropy_backward},
+      {ops::Cumsum::kName, prepare_cumsum},
       {ops::FusedLinear::kName, prepare_linear},
       {ops::Gated::kName, prepare_activate},
       {ops::Gather::kName, prepare_gather},
@@ -74,6 +88,7 @@ Prepare* prepare_step_of(std::string_view op) {
       {ops::Lstm::kName, prepare_lstm},
       {ops::LstmBackward::kName, prepare_lstm_backward},
       {ops::Norm::kName, prepare_norm},
+      {ops::NormBackward::kName, prepare_norm_backward},
       {ops::PagedAttention::kName, prepare_paged_attention},
       {ops::Peak::kName, prepare_peak},
       {ops::Random::kName, prepare_random},
@@ -84,6 +99,9 @@ Prepare* prepare_step_of(std::string_view op) {
       {ops::SoftCap::kName, prepare_soft_cap},
       {ops::StateScan::kName, prepare_state_scan},
       {ops::StateScanBackward::kName, prepare_state_scan_backward},
+      {ops::Softmax::kName, prepare_softmax},
+      {ops::SoftmaxBackward::kName, prepare_softmax_backward},
+      {ops::Sort::kName, prepare_sort},
       {ops::TakeRows::kName, prepare_take_rows},
       {ops::Unary::kName, prepare_unary},
       {ops::UnaryBackward::kName, prepare_unary_backward},

@@ -4,15 +4,19 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+#include <array>
 #include <cmath>
 #include <cstdint>
 #include <limits>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "conformance/case.h"
 #include "conformance/elements.h"
 #include "conformance/inputs.h"
+#include "core/tensor_data.h"
 
 namespace treadle::conformance {
 
@@ -62,6 +66,16 @@ struct Lines {
   }
 };
 
+/// The most roundings that a term goes through in a reduction. A blocked or pairwise sum keeps to it at any length.
+inline double sum_roundings(std::int64_t length) { return static_cast<double>(std::min<std::int64_t>(length, 48)); }
+
+/// The same for the sums within a norm or a softmax.
+inline double row_roundings(std::int64_t length) { return static_cast<double>(std::min<std::int64_t>(length, 80)); }
+
+/// The relative error of a sum of exponentials, in roundings. A term's own is a few, and those of its distance from the
+/// peak, which is at most log(length) on average.
+inline double exponential_roundings(double of_sum, std::int64_t length) { return of_sum + 8 + std::log1p(length); }
+
 /// Floats of which some rows are dead, and the count of the others.
 inline Operands lines_with_dead_rows(Random& random, const Shape& shape) {
   const std::int64_t live = random.integer(1, shape[0] - 1);
@@ -81,6 +95,17 @@ Tensor finite_map(const Tensor& x, const Function& function) {
 
 inline Tensor finite_sizes(const Tensor& x) {
   return finite_map(x, [](double value) { return std::abs(value); });
+}
+
+/// Adds a case for `perf` whose inputs are f32 of one shape.
+inline void add_timed_lines(Cases& cases, std::string op, const Shape& shape, int axis, const TensorFunction& function,
+                            std::size_t inputs = 1) {
+  const auto draw = [=](Random& random) {
+    Operands operands;
+    while (operands.size() < inputs) operands.emplace_back(floats(random, shape));
+    return operands;
+  };
+  add_timed(cases, std::move(op), fmt::format("dtype=f32,shape={},axis={}", text(shape), axis), draw, function);
 }
 
 }  // namespace treadle::conformance

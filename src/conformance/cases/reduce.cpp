@@ -1,20 +1,12 @@
 #include "treadle/ops/reduce.h"
 
-#include <algorithm>
-
 #include "conformance/cases/lines.h"
-#include "core/tensor_data.h"
 
 namespace treadle::conformance {
 namespace {
 
 using Tensors = std::span<const Tensor>;
 using AlongAxis = Tensor (*)(const Tensor&, int, bool);
-
-/// However long the axis, a blocked or pairwise sum takes no term through more roundings than this.
-constexpr std::int64_t kDeepestSum = 48;
-
-double sum_roundings(std::int64_t length) { return static_cast<double>(std::min(length, kDeepestSum)); }
 
 std::vector<Lines> reduced_lines(bool with_integers, bool with_empty_axis) {
   std::vector<Lines> all = {
@@ -63,7 +55,7 @@ void add_sums(Cases& cases, const char* op, AlongAxis reduce, Tensor (*whole)(co
     add_rounded(
         cases, op, fmt::format("axis=all,view={}", name(view)), Lines{.view = view}.operand(),
         [=](Tensors in) { return as_list(whole(in[0])); },
-        [=](Tensors in) { return as_list(whole(finite_sizes(in[0]))); }, kDeepestSum);
+        [=](Tensors in) { return as_list(whole(finite_sizes(in[0]))); }, sum_roundings(Lines{}.shape.count()));
   }
 }
 
@@ -79,21 +71,32 @@ void add_picks(Cases& cases, const char* op, AlongAxis reduce) {
   }
 }
 
-/// The relative error of the sum is the absolute error of its logarithm. A term's own is a few roundings and those of
-/// its distance from the peak, which is at most log(length) on average.
+/// The relative error of the sum is the absolute error of its logarithm.
 void add_logsumexp(Cases& cases) {
   for (const Lines& lines : reduced_lines(false, true)) {
     const TensorFunction function = along(logsumexp, lines.axis);
     const auto ones = [=](Tensors in) { return as_list(finite_map(function(in)[0], [](double) { return 1; })); };
     add_rounded(cases, "logsumexp", lines.params(), lines.operand(), function, ones,
-                sum_roundings(lines.length()) + 8 + std::log1p(lines.length()));
+                exponential_roundings(sum_roundings(lines.length()), lines.length()));
   }
 }
 
+void add_cumsum(Cases& cases) {
+  for (const Lines& lines : reduced_lines(true, true)) {
+    const auto function = [=](Tensors in) { return as_list(cumsum(in[0], lines.axis)); };
+    const auto magnitudes = [=](Tensors in) { return function(as_list(finite_sizes(in[0]))); };
+    add_rounded(cases, "cumsum", lines.params(), lines.operand(), function, magnitudes, sum_roundings(lines.length()));
+  }
+  const Lines lines{.shape = {2, 1100}};
+  const TensorFunction function = backward([](Tensors in) { return as_list(cumsum(in[0], -1)); });
+  add_rounded(
+      cases, "cumsum_backward", lines.params(),
+      [=](Random& random) -> Operands { return {lines.draw(random), lines.draw(random)}; }, function,
+      [=](Tensors in) { return function(std::vector{in[0], finite_sizes(in[1])}); }, sum_roundings(lines.length()));
+}
+
 void add_timed_reduction(Cases& cases, const char* op, AlongAxis reduce, const Shape& shape, int axis) {
-  add_timed(
-      cases, op, fmt::format("dtype=f32,shape={},axis={}", text(shape), axis),
-      [=](Random& random) -> Operands { return {floats(random, shape)}; }, along(reduce, axis));
+  add_timed_lines(cases, op, shape, axis, along(reduce, axis));
 }
 
 }  // namespace
@@ -106,6 +109,7 @@ void add_reduce_cases(Cases& cases) {
   add_picks(cases, "argmax", argmax);
   add_picks(cases, "argmin", argmin);
   add_logsumexp(cases);
+  add_cumsum(cases);
 
   add_timed_reduction(cases, "sum", sum, {2048, 2048}, -1);
   add_timed_reduction(cases, "sum", sum, {2048, 2048}, 0);
@@ -113,6 +117,7 @@ void add_reduce_cases(Cases& cases) {
   add_timed_reduction(cases, "max", max, {2048, 2048}, -1);
   add_timed_reduction(cases, "argmax", argmax, {32, 150000}, -1);
   add_timed_reduction(cases, "logsumexp", logsumexp, {32, 150000}, -1);
+  add_timed_lines(cases, "cumsum", {2048, 2048}, -1, [](Tensors in) { return as_list(cumsum(in[0], -1)); });
 }
 
 }  // namespace treadle::conformance
