@@ -24,9 +24,10 @@ void require_sizes(std::string_view op, const Shape& shape) {
   fail<ShapeError>("{}: {} has a negative size", op, to_string(shape));
 }
 
-void require_run(std::string_view op, const Layout& destination) {
-  require_rank(op, "the destination", destination, 1);
+Signature writing(std::string_view op, const Layout& destination) {
+  require_plain_type(op, destination.dtype);
   if (!is_dense(destination)) fail<ShapeError>("{}: {} is not contiguous", op, to_string(destination));
+  return {.results = {Result::written(0)}};
 }
 
 double draw(const Random& random, std::uint64_t index) {
@@ -44,10 +45,7 @@ Tensor random_tensor(std::string_view op, const Random& random, const Shape& sha
 
 }  // namespace
 
-Signature Fill::infer(Layouts inputs) const {
-  require_plain_type(kName, inputs[0].dtype);
-  return {.results = {Result::written(0)}};
-}
+Signature Fill::infer(Layouts inputs) const { return writing(kName, inputs[0]); }
 
 void Fill::reference(HostViews /*inputs*/, HostViews outputs) const {
   const std::vector<double> values(outputs[0].width(), is_integer(outputs[0].dtype()) ? std::trunc(value) : value);
@@ -55,9 +53,8 @@ void Fill::reference(HostViews /*inputs*/, HostViews outputs) const {
 }
 
 Signature Arange::infer(Layouts inputs) const {
-  require_plain_type(kName, inputs[0].dtype);
-  require_run(kName, inputs[0]);
-  return {.results = {Result::written(0)}};
+  require_rank(kName, "the destination", inputs[0], 1);
+  return writing(kName, inputs[0]);
 }
 
 void Arange::reference(HostViews /*inputs*/, HostViews outputs) const {
@@ -85,8 +82,8 @@ Words threefry(std::uint64_t key, std::uint64_t counter) {
 
 Signature Random::infer(Layouts inputs) const {
   require_dtype(kName, "the destination", inputs[0], DType::f32);
-  require_run(kName, inputs[0]);
-  return {.results = {Result::written(0)}};
+  require_rank(kName, "the destination", inputs[0], 1);
+  return writing(kName, inputs[0]);
 }
 
 void Random::reference(HostViews /*inputs*/, HostViews outputs) const {

@@ -10,7 +10,7 @@
 
 namespace treadle::ops {
 
-/// (destination), any view of floats or integers.
+/// (destination), contiguous floats or integers.
 struct Fill {
   static constexpr std::string_view kName = "full";
   double value;

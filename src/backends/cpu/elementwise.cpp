@@ -2,11 +2,11 @@
 
 #include "backends/cpu/isa/elementwise.h"
 
+#include <array>
 #include <memory>
 #include <vector>
 
 #include "backends/cpu/elementwise_kernel.h"
-#include "backends/cpu/rows.h"
 #include "compile/soft_cap.h"
 #include "ops/activation.h"
 #include "ops/binary.h"
@@ -28,7 +28,8 @@ class Pair {
     if (std::ssize(spec.inputs) > first + 1) return;
     const std::vector<std::byte> element = ops::stored_number(dtype, number);
     numbers_ = std::make_shared<Numbers>();
-    context.isa->elementwise->repeat(std::ssize(element), element.data(), numbers_->piece.data(), kPiece);
+    context.isa->elementwise->repeat(std::ssize(element), element.data(), numbers_->piece.data(),
+                                     kPieceBytes / std::ssize(element));
   }
 
   const std::byte* a(const Pieces& pieces) const { return number_first_ ? other(pieces) : pieces.inputs[first_]; }
@@ -36,7 +37,7 @@ class Pair {
 
  private:
   struct Numbers {
-    alignas(64) BytePiece piece;
+    alignas(64) std::array<std::byte, kPieceBytes> piece;
   };
 
   const std::byte* other(const Pieces& pieces) const {

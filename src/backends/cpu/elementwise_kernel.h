@@ -10,6 +10,9 @@
 
 namespace treadle::cpu_backend {
 
+/// The most that a piece of any operand takes.
+inline constexpr std::int64_t kPieceBytes = 4096;
+
 /// The same part of each operand, without gaps.
 struct Pieces {
   std::array<const std::byte*, 3> inputs{};
@@ -23,7 +26,8 @@ struct Pieces {
 /// What a loop is given in place of f16 and bf16. Other types come as they are stored.
 enum class NarrowFloats : std::uint8_t { widened, stored };
 
-/// A kernel that calls `loop` for each piece, of at most kPiece elements, of operands of one shape and any strides.
+/// A kernel that calls `loop` for each piece of operands of one shape. The inputs may have any strides, and the outputs
+/// are dense.
 std::unique_ptr<Kernel> elementwise_kernel(const Context& context, const NodeSpec& spec,
                                            std::function<void(const Pieces&)> loop,
                                            NarrowFloats narrow_floats = NarrowFloats::widened);

@@ -46,6 +46,9 @@ void add_arithmetic(Cases& cases) {
     add_each(cases, each.op, "b=0.3,", floats, 1, [=](Inputs in) { return each.with_number(in[0], 0.3); });
   }
   add_each(cases, "subtract", "a=5,", joined(integers, all_forms(Data::bell)), 1, [](Inputs in) { return 5 - in[0]; });
+  const Forms long_rows = {{.shape = {2, 4200}, .dtype = DType::i8, .view = View::splat, .data = Data::any},
+                           {.shape = {2, 600}, .dtype = DType::i64, .view = View::splat, .data = Data::any}};
+  add_each(cases, "subtract", "a=5,", long_rows, 1, [](Inputs in) { return 5 - in[0]; });
   add_each(cases, "negate", "", joined(integers, floats), 1, [](Inputs in) { return -in[0]; });
 
   const TensorFunction by_number = [](Inputs in) { return as_list(in[0] / 0.3); };

@@ -47,6 +47,10 @@ std::vector<Pair> broadcast_pairs() {
     pairs.push_back({.b = small});
     pairs.push_back({.a = small, .b = {3, 5, 37}, .dtype = DType::bf16});
   }
+  // Several pieces of short rows, of long rows, and of rows that are not evenly spaced.
+  for (const Shape& other : {Shape{3}, Shape{40, 1}, Shape{30, 1, 3}}) pairs.push_back({.a = {30, 40, 3}, .b = other});
+  for (const Shape& other : {Shape{1100}, Shape{4, 1}}) pairs.push_back({.a = {4, 1100}, .b = other});
+  pairs.push_back({.a = {37, 150}, .a_view = View::transposed, .b_view = View::padded});
   pairs.push_back({.a = {9, 1}, .b = {1, 19}});
   pairs.push_back({.a = {0, 3}, .b = {1, 3}});
   return pairs;

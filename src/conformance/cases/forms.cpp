@@ -63,8 +63,9 @@ std::vector<Form> all_forms(Data data) {
 std::vector<Form> integer_forms(Data data) {
   std::vector<Form> forms;
   for (const DType dtype : {DType::i8, DType::i32, DType::i64}) {
-    for (const View view : {View::dense, View::transposed, View::splat}) {
-      forms.push_back({.shape = {2, 531}, .dtype = dtype, .view = view, .data = data});
+    forms.push_back({.shape = {2, 531}, .dtype = dtype, .data = data});
+    for (const View view : {View::transposed, View::splat}) {
+      forms.push_back({.shape = {19, 31}, .dtype = dtype, .view = view, .data = data});
     }
   }
   return forms;
