@@ -8,6 +8,7 @@
 #include "treadle/ops/create.h"
 #include "treadle/ops/data.h"
 #include "treadle/ops/elementwise.h"
+#include "treadle/ops/image.h"
 #include "treadle/ops/index.h"
 #include "treadle/ops/loss.h"
 #include "treadle/ops/norm.h"

@@ -4,11 +4,14 @@ treadle_layer(conformance
     bounded.cpp
     case.cpp
     cases/arithmetic.cpp
+    cases/convolution.cpp
     cases/copy.cpp
     cases/create.cpp
     cases/elementwise.cpp
+    cases/expert_linear.cpp
     cases/forms.cpp
     cases/fusion.cpp
+    cases/image.cpp
     cases/indexed.cpp
     cases/linear.cpp
     cases/linear_speed.cpp

@@ -7,10 +7,13 @@
 namespace treadle::conformance {
 
 void add_arithmetic_cases(Cases& cases);
+void add_convolution_cases(Cases& cases);
 void add_copy_cases(Cases& cases);
 void add_create_cases(Cases& cases);
 void add_elementwise_cases(Cases& cases);
+void add_expert_linear_cases(Cases& cases);
 void add_fusion_cases(Cases& cases);
+void add_image_cases(Cases& cases);
 void add_indexed_cases(Cases& cases);
 void add_linear_cases(Cases& cases);
 void add_linear_speed_cases(Cases& cases);
@@ -33,10 +36,13 @@ namespace {
 Cases gather(bool timed) {
   Cases cases;
   add_arithmetic_cases(cases);
+  add_convolution_cases(cases);
   add_copy_cases(cases);
   add_create_cases(cases);
   add_elementwise_cases(cases);
+  add_expert_linear_cases(cases);
   add_fusion_cases(cases);
+  add_image_cases(cases);
   add_indexed_cases(cases);
   add_linear_cases(cases);
   add_linear_speed_cases(cases);

@@ -2,9 +2,11 @@ treadle_layer(ops
   SOURCES
     activation.cpp
     binary.cpp
+    convolution.cpp
     copy.cpp
     create.cpp
     elementwise_rules.cpp
+    expert_linear.cpp
     gather.cpp
     indexed.cpp
     cross_entropy.cpp
@@ -17,9 +19,11 @@ treadle_layer(ops
     norm.cpp
     paged_attention.cpp
     peak.cpp
+    pool.cpp
     rearrange.cpp
     recurrent.cpp
     reduce.cpp
+    resize.cpp
     rope.cpp
     row_scaled.cpp
     scatter.cpp
@@ -31,5 +35,7 @@ treadle_layer(ops
     take_rows.cpp
     transfer.cpp
     unary.cpp
+    unfold.cpp
     view.cpp
+    windows.cpp
   USES treadle_core)

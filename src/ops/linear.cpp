@@ -4,6 +4,7 @@
 
 #include "core/apply.h"
 #include "ops/checks.h"
+#include "ops/expert_linear.h"
 #include "ops/matmul.h"
 #include "treadle/ops/product.h"
 #include "treadle/ops/shape.h"
@@ -11,19 +12,24 @@
 namespace treadle {
 namespace ops {
 
+void require_linear_operands(std::string_view op, const Layout& x, const Layout& weight) {
+  require_float(op, "the input", x);
+  require_least_rank(op, "the input", x, 1);
+  require_least_rank(op, "the weight", weight, 2);
+  if (weight.dtype == DType::i32 || weight.dtype == DType::i64) {
+    fail<TypeError>("{}: the weight is {}, not a float, i8 or a block format", op, name(weight.dtype));
+  }
+  if (x.shape[-1] != weight.shape[-1]) {
+    fail<ShapeError>("{}: input {} and weight {} differ in their last axis", op, to_string(x.shape),
+                     to_string(weight.shape));
+  }
+}
+
 Signature Linear::infer(Layouts inputs) const {
   const Layout& x = inputs[0];
   const Layout& weight = inputs[1];
-  require_float(kName, "the input", x);
-  require_least_rank(kName, "the input", x, 1);
+  require_linear_operands(kName, x, weight);
   require_rank(kName, "the weight", weight, 2);
-  if (weight.dtype == DType::i32 || weight.dtype == DType::i64) {
-    fail<TypeError>("linear: the weight is {}, not a float, i8 or a block format", name(weight.dtype));
-  }
-  if (x.shape[-1] != weight.shape[1]) {
-    fail<ShapeError>("linear: input {} and weight {} differ in their last axis", to_string(x.shape),
-                     to_string(weight.shape));
-  }
   Shape shape = x.shape;
   shape[-1] = weight.shape[0];
   Signature signature{.results = {Result::fresh(x.dtype, shape)}, .packable = {1}};
@@ -56,6 +62,8 @@ Gradients Linear::gradient(const GradientCall& call) const {
 
 }  // namespace ops
 
-Tensor linear(const Tensor& x, const Tensor& weight) { return apply(ops::Linear{}, {x, weight}); }
+Tensor linear(const Tensor& x, const Tensor& weight) {
+  return weight.rank() > 2 ? ops::batched_linear(x, weight) : apply(ops::Linear{}, {x, weight});
+}
 
 }  // namespace treadle

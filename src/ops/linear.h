@@ -13,4 +13,7 @@ struct Linear {
   Gradients gradient(const GradientCall& call) const;
 };
 
+/// Checks the types of x [..., in] and weight [..., out, in], and that they agree on `in`.
+void require_linear_operands(std::string_view op, const Layout& x, const Layout& weight);
+
 }  // namespace treadle::ops

@@ -1,6 +1,7 @@
 option(TREADLE_EMULATE_AVX512 "Compile the AVX-512 kernels for AVX2 through SIMDe, to test them" OFF)
 
 target_sources(treadle_backends PRIVATE
+  convolution.cpp
   copy.cpp
   cpu_device.cpp
   create.cpp
@@ -8,6 +9,7 @@ target_sources(treadle_backends PRIVATE
   cumsum.cpp
   dispatch.cpp
   elementwise.cpp
+  expert_linear.cpp
   gather.cpp
   indices.cpp
   elementwise_kernel.cpp
@@ -21,9 +23,12 @@ target_sources(treadle_backends PRIVATE
   paged_attention.cpp
   panels.cpp
   peak.cpp
+  planewise.cpp
   reduce.cpp
   reduce_tiling.cpp
+  resize.cpp
   rope.cpp
+  routing.cpp
   row_values.cpp
   rows.cpp
   scatter.cpp
@@ -41,6 +46,7 @@ function(treadle_kernels isa layer lanes)
     kernels/elementwise.cpp
     kernels/exact.cpp
     kernels/float_product.cpp
+    kernels/image.cpp
     kernels/move.cpp
     kernels/matmul.cpp
     kernels/norm.cpp

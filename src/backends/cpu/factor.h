@@ -6,6 +6,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <optional>
+#include <span>
 
 #include "backends/cpu/panels.h"
 
@@ -69,8 +70,8 @@ class StoredFactor final : public Factor {
       : source_(source), base_(base), first_row_(first_row), transposed_(transposed) {}
 
   /// The rows with these numbers.
-  StoredFactor(const FloatRows& source, const std::byte* base, const std::int64_t* picks, bool transposed)
-      : source_(source), base_(base), picks_(picks), transposed_(transposed) {}
+  StoredFactor(const FloatRows& source, const std::byte* base, std::span<const std::int64_t> picks, bool transposed)
+      : source_(source), base_(base), picks_(picks.data()), transposed_(transposed) {}
 
   void read_rows(Interval rows, Interval columns, float* buffer, const float** starts) const override;
   void pack_panels(Interval rows, Interval columns, float* buffer, float* panels) const override;

@@ -1,5 +1,7 @@
 #include "backends/cpu/matrix.h"
 
+#include "backends/cpu/isa/matmul.h"
+
 namespace treadle::cpu_backend {
 namespace {
 
@@ -13,9 +15,10 @@ std::int64_t even_chunk(const ProductKernels& kernels, std::int64_t steps) {
 
 Matrix::Matrix(const Context& context, const Layout& weight)
     : kernels_(&context.isa->product(weight.dtype)),
+      float_kernels_(is_float(weight.dtype) && !weight.packed ? context.isa->matmul : nullptr),
       source_(context, weight),
       panels_(*context.isa, weight.dtype, weight.shape),
-      steps_(ceil_divide(weight.shape[1], kStep)),
+      steps_(ceil_divide(weight.shape[-1], kStep)),
       chunk_steps_(even_chunk(*kernels_, steps_)) {}
 
 void Matrix::prepare(const float* x, std::byte* activations, std::int64_t token, std::int64_t tile_tokens) const {
@@ -26,7 +29,23 @@ void Matrix::prepare(const float* x, std::byte* activations, std::int64_t token,
 
 std::int64_t Matrix::workspace_bytes() const {
   const std::int64_t unpacked = chunk_steps_ * kernels_->tile_panels * kernels_->unpacked_bytes;
+  if (float_kernels_ != nullptr) return unpacked + chunk_steps_ * kernels_->unpacked_bytes;
   return unpacked + (is_packed() ? 0 : panels_.bytes(chunk_steps_ * kStep));
+}
+
+void Matrix::transpose_panel(const std::byte* weight, Span first, float* buffer, float* unpacked) const {
+  // A panel that reaches past the last row repeats it, and nobody reads those sums.
+  const std::int64_t rows = std::min(lanes(), row_count(source_.layout()) - first.row);
+  std::array<const float*, kWidestPanel> starts;
+  for (std::int64_t lane = 0; lane < rows; ++lane) {
+    starts[lane] = source_.read(weight, {first.row + lane, first.first, first.count}, buffer + lane * first.count);
+  }
+  std::fill(starts.begin() + rows, starts.begin() + lanes(), starts[rows - 1]);
+  for (std::int64_t done = 0; done < first.count; done += kStep, unpacked += kStep * tile_rows()) {
+    const std::int64_t some = std::min(kStep, first.count - done);
+    float_kernels_->transpose(starts.data(), done, some, unpacked, lanes());
+    std::fill(unpacked + some * lanes(), unpacked + kStep * lanes(), 0.0F);
+  }
 }
 
 void Matrix::multiply_tiles(const Block& block, std::byte* workspace) const {
@@ -46,12 +65,15 @@ void Matrix::multiply_tiles(const Block& block, std::byte* workspace) const {
       for (std::int64_t i = 0; i < kernels.tile_panels; ++i) {
         // A tile that reaches past the last panel repeats it, and nobody reads those sums.
         const std::int64_t own = std::min(panel + i, end_panel - 1);
-        if (!is_packed()) {
-          const std::int64_t count = std::min(steps * kStep, source_.width() - step * kStep);
-          panels_.pack(source_, block.weight, own, step * kStep, count, packed_here);
+        const std::int64_t count = std::min(steps * kStep, source_.width() - step * kStep);
+        std::byte* unpacked = workspace + i * kernels.unpacked_bytes;
+        if (float_kernels_ != nullptr) {
+          transpose_panel(block.weight, {own * lanes(), step * kStep, count}, reinterpret_cast<float*>(packed_here),
+                          reinterpret_cast<float*>(unpacked));
+          continue;
         }
-        kernels.unpack(is_packed() ? packed_part(own, step) : packed_here, steps,
-                       workspace + i * kernels.unpacked_bytes);
+        if (!is_packed()) panels_.pack(source_, block.weight, own, step * kStep, count, packed_here);
+        kernels.unpack(is_packed() ? packed_part(own, step) : packed_here, steps, unpacked);
       }
 
       TileCall call{.weights = workspace,

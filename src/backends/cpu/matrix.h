@@ -44,7 +44,12 @@ class Matrix {
   void multiply_streams(const Block& block) const;
 
  private:
+  /// Unpacks part of a panel of floats straight from its rows, of which `first` is the first.
+  void transpose_panel(const std::byte* weight, Span first, float* buffer, float* unpacked) const;
+
   const ProductKernels* kernels_;
+  /// Null unless the weight is a float that is not packed.
+  const MatmulKernels* float_kernels_;
   Rows source_;
   Panels panels_;
   std::int64_t steps_;

@@ -69,9 +69,7 @@ ResultBlock Multiplier::block(std::int64_t index) const {
 
 void Multiplier::multiply(const Launch& launch, int thread, const Factor& left, const Factor& right,
                           const ResultBlock& block, std::int64_t depth, BlockSums sums, bool resume) const {
-  for (std::int64_t row = 0; depth == 0 && !resume && row < block.rows.count; ++row) {
-    std::fill_n(sums.first + row * sums.stride, block.columns.count, 0.0F);
-  }
+  if (depth == 0 && !resume) sums.clear(block);
   float* buffer = rows_.in(launch, thread);
   float* panels = panels_.in(launch, thread);
   const std::int64_t at_once = std::min(kRowsAtOnce, block_rows_);

@@ -29,6 +29,11 @@ struct ResultBlock {
 struct BlockSums {
   float* first;
   std::int64_t stride;
+
+  void clear(const ResultBlock& block) const {
+    for (std::int64_t row = 0; row < block.rows.count; ++row)
+      std::fill_n(first + row * stride, block.columns.count, 0.0F);
+  }
 };
 
 /// Cuts products into blocks, and computes those. Each sum is one chain of multiply-adds, however they are cut.

@@ -8,8 +8,10 @@
 #include "compile/soft_cap.h"
 #include "ops/activation.h"
 #include "ops/binary.h"
+#include "ops/convolution.h"
 #include "ops/copy.h"
 #include "ops/create.h"
+#include "ops/expert_linear.h"
 #include "ops/gather.h"
 #include "ops/cross_entropy.h"
 #include "ops/cumsum.h"
@@ -20,7 +22,9 @@
 #include "ops/norm.h"
 #include "ops/paged_attention.h"
 #include "ops/peak.h"
+#include "ops/pool.h"
 #include "ops/reduce.h"
+#include "ops/resize.h"
 #include "ops/rope.h"
 #include "ops/scatter.h"
 #include "ops/state_scan.h"
@@ -28,6 +32,7 @@
 #include "ops/sort.h"
 #include "ops/take_rows.h"
 #include "ops/unary.h"
+#include "ops/unfold.h"
 
 namespace treadle::cpu_backend {
 
@@ -36,7 +41,9 @@ Prepare prepare_activate_backward;
 Prepare prepare_arange;
 Prepare prepare_binary;
 Prepare prepare_compare;
+Prepare prepare_convolution;
 Prepare prepare_copy;
+Prepare prepare_expert_linear;
 Prepare prepare_fill;
 Prepare prepare_gather;
 Prepare prepare_cross_entropy;
@@ -46,12 +53,14 @@ Prepare prepare_linear;
 Prepare prepare_matmul;
 Prepare prepare_lstm;
 Prepare prepare_lstm_backward;
+Prepare prepare_max_pool;
 Prepare prepare_norm;
 Prepare prepare_norm_backward;
 Prepare prepare_paged_attention;
 Prepare prepare_peak;
 Prepare prepare_random;
 Prepare prepare_reduce;
+Prepare prepare_resize;
 Prepare prepare_rope;
 Prepare prepare_rope_table;
 Prepare prepare_scatter;
@@ -64,6 +73,7 @@ Prepare prepare_sort;
 Prepare prepare_take_rows;
 Prepare prepare_unary;
 Prepare prepare_unary_backward;
+Prepare prepare_unfold;
 Prepare prepare_where;
 Prepare prepare_write_cache;
 
@@ -76,7 +86,10 @@ Prepare* prepare_step_of(std::string_view op) {
       {ops::Binary::kName, prepare_binary},
       {ops::BinaryWithNumber::kName, prepare_binary},
       {ops::Compare::kName, prepare_compare},
+      {ops::Convolution::kName, prepare_convolution},
       {ops::Copy::kName, prepare_copy},
+      {ops::ExpertLinear::kName, prepare_expert_linear},
+      {ops::ExpertLinearBackward::kName, prepare_expert_linear},
       {ops::Fill::kName, prepare_fill},
       {ops::CrossEntropy::kName, prepare_cross_entropy},
       {ops::CrossEntropyBackward::kName, prepare_cross_entropy_backward},
@@ -87,12 +100,15 @@ Prepare* prepare_step_of(std::string_view op) {
       {ops::Linear::kName, prepare_linear},
       {ops::Lstm::kName, prepare_lstm},
       {ops::LstmBackward::kName, prepare_lstm_backward},
+      {ops::MaxPool::kName, prepare_max_pool},
+      {ops::MaxPoolBackward::kName, prepare_max_pool},
       {ops::Norm::kName, prepare_norm},
       {ops::NormBackward::kName, prepare_norm_backward},
       {ops::PagedAttention::kName, prepare_paged_attention},
       {ops::Peak::kName, prepare_peak},
       {ops::Random::kName, prepare_random},
       {ops::Reduce::kName, prepare_reduce},
+      {ops::Resize::kName, prepare_resize},
       {ops::Rope::kName, prepare_rope},
       {ops::RopeTable::kName, prepare_rope_table},
       {ops::Scatter::kName, prepare_scatter},
@@ -105,15 +121,10 @@ Prepare* prepare_step_of(std::string_view op) {
       {ops::TakeRows::kName, prepare_take_rows},
       {ops::Unary::kName, prepare_unary},
       {ops::UnaryBackward::kName, prepare_unary_backward},
+      {ops::Unfold::kName, prepare_unfold},
       {ops::Where::kName, prepare_where},
       {ops::WriteCache::kName, prepare_write_cache},
-      {ops::Activate::kName, prepare_activate},  {ops::AffineNorm::kName, prepare_norm},
-      {ops::Binary::kName, prepare_binary},      {ops::Copy::kName, prepare_copy},
-      {ops::FusedLinear::kName, prepare_linear}, {ops::Gated::kName, prepare_activate},
-      {ops::Linear::kName, prepare_linear},      {ops::Matmul::kName, prepare_matmul},
-      {ops::Norm::kName, prepare_norm},          {ops::PagedAttention::kName, prepare_paged_attention},
-      {ops::Rope::kName, prepare_rope},          {ops::RopeTable::kName, prepare_rope_table},
-      {ops::TakeRows::kName, prepare_take_rows}, {ops::WriteCache::kName, prepare_write_cache},
+      {ops::Matmul::kName, prepare_matmul},
   };
   for (const auto& [name, step] : kSteps) {
     if (name == op) return step;

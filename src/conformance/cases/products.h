@@ -12,6 +12,13 @@
 
 namespace treadle::conformance {
 
+/// The absolute values of a tensor of any type, packed or not, as f32.
+inline Tensor magnitudes_of(const Tensor& x) {
+  std::vector<float> values = to_floats(x);
+  for (float& value : values) value = std::abs(value);
+  return from_values(values, x.shape(), x.device());
+}
+
 /// Adds a case whose results are sums of at most `terms` products of its operands. In any order of summing, a term
 /// goes through at most that many roundings. Operands of i32 and i64 are indices.
 inline void add_sums_of_products(Cases& cases, std::string op, std::string params, Draw draw,
@@ -19,13 +26,8 @@ inline void add_sums_of_products(Cases& cases, std::string op, std::string param
   const auto magnitudes = [function](std::span<const Tensor> operands) {
     std::vector<Tensor> sizes;
     for (const Tensor& operand : operands) {
-      if (operand.dtype() == DType::i32 || operand.dtype() == DType::i64) {
-        sizes.push_back(operand);
-        continue;
-      }
-      std::vector<float> values = to_floats(operand);
-      for (float& value : values) value = std::abs(value);
-      sizes.push_back(from_values(values, operand.shape(), operand.device()));
+      const bool holds_indices = operand.dtype() == DType::i32 || operand.dtype() == DType::i64;
+      sizes.push_back(holds_indices ? operand : magnitudes_of(operand));
     }
     return function(sizes);
   };

@@ -17,6 +17,7 @@ constinit const Isa kIsa{
     .name = TREADLE_NAME_OF(TREADLE_ISA),
     .rows = &kRowKernels,
     .elementwise = &kElementwiseKernels,
+    .image = &kImageKernels,
     .matmul = &kMatmulKernels,
     .move = &kMoveKernels,
     .norm = &kNormKernels,
