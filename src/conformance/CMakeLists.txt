@@ -31,7 +31,10 @@ treadle_layer(conformance
     catalogue.cpp
     ceilings.cpp
     checker.cpp
+    differences.cpp
     elements.cpp
+    gradient_checker.cpp
+    gradient_tolerance.cpp
     guarded_device.cpp
     harness.cpp
     inputs.cpp

@@ -6,6 +6,7 @@
 
 #include "base/fail.h"
 #include "conformance/checker.h"
+#include "conformance/gradient_checker.h"
 #include "conformance/operands.h"
 #include "conformance/report.h"
 
@@ -21,10 +22,15 @@ Outcome check_support(const Case& test_case, Device& device, std::uint64_t seed)
 class Examiner {
  public:
   Examiner(Device& device, const RunOptions& options)
-      : device_(&device), mode_(options.mode), checker_(device), stopwatch_(device, options.timing) {}
+      : device_(&device),
+        mode_(options.mode),
+        checker_(device),
+        gradient_checker_(device),
+        stopwatch_(device, options.timing) {}
 
   Outcome examine(const Case& test_case, std::uint64_t seed) {
     try {
+      if (mode_ == Mode::grad) return gradient_checker_.check(test_case, seed);
       if (mode_ == Mode::perf) return {.speed = stopwatch_.time(test_case, seed)};
       if (mode_ == Mode::support) return check_support(test_case, *device_, seed);
       return checker_.check(test_case, seed);
@@ -39,6 +45,7 @@ class Examiner {
   Device* device_;
   Mode mode_;
   Checker checker_;
+  GradientChecker gradient_checker_;
   Stopwatch stopwatch_;
 };
 
@@ -46,6 +53,7 @@ class Examiner {
 
 Mode parse_mode(std::string_view name) {
   if (name == "test") return Mode::test;
+  if (name == "grad") return Mode::grad;
   if (name == "perf") return Mode::perf;
   if (name == "support") return Mode::support;
   fail<ValueError>("there is no mode \"{}\"; there are test, grad, perf and support", name);

@@ -6,5 +6,7 @@ treadle_test(conformance
   SOURCES
     cases_test.cpp
     faults_test.cpp
+    gradient_faults_test.cpp
     harness_test.cpp
+    speed_test.cpp
   USES treadle_conformance)

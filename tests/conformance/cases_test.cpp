@@ -40,10 +40,12 @@ INSTANTIATE_TEST_SUITE_P(Cpu, InstructionSet, testing::ValuesIn(cpu_instruction_
                          [](const auto& info) { return info.param; });
 
 TEST(Cases, HaveDistinctLabelsThatAShellAndAFilterTakeAsTheyAre) {
-  std::set<std::string> labels;
-  for (const Case& test_case : all_cases()) {
-    EXPECT_TRUE(labels.insert(test_case.label()).second) << test_case.label();
-    EXPECT_EQ(test_case.params.find_first_of(" '()"), std::string::npos) << test_case.label();
+  for (const Cases& cases : {all_cases(), timed_cases()}) {
+    std::set<std::string> labels;
+    for (const Case& test_case : cases) {
+      EXPECT_TRUE(labels.insert(test_case.label()).second) << test_case.label();
+      EXPECT_EQ(test_case.params.find_first_of(" '()"), std::string::npos) << test_case.label();
+    }
   }
 }
 

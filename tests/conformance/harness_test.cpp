@@ -39,8 +39,10 @@ class RefusingDevice final : public ForwardingDevice {
 };
 
 struct Transcript {
-  Transcript(const Cases& cases, Device& device, OutputFormat format = OutputFormat::console)
-      : summary(run_tests(cases, device, {77, format, "again", [this](std::string_view lines) { text += lines; }})) {}
+  Transcript(const Cases& cases, Device& device, OutputFormat format = OutputFormat::console, Mode mode = Mode::test)
+      : summary(run_tests(
+            cases, device,
+            {77, format, "again", [this](std::string_view lines) { text += lines; }, mode, {.seconds = 0}})) {}
 
   bool has(std::string_view part) const { return text.find(part) != std::string::npos; }
 
@@ -107,6 +109,19 @@ TEST(Harness, CsvAndSqlEscapeTheirFields) {
   EXPECT_TRUE(csv.has("\nreference,double,\"kind=right,n=1\",unsupported,")) << csv.text;
   EXPECT_TRUE(csv.has("it's \"\"idle\"\"\"")) << csv.text;
   EXPECT_TRUE(Transcript({right()}, device, OutputFormat::sql).has("it''s \"idle\"'"));
+}
+
+TEST(Harness, EveryModeCountsARefusalApartAndRepeatsAFailure) {
+  const Case broken = doubling("kind=broken", [](Tensors in) { return as_list(reshape(in[0], {3})); });
+  RefusingDevice device(reference());
+  for (const Mode mode : {Mode::test, Mode::grad, Mode::perf, Mode::support}) {
+    const Transcript refused({right()}, device, OutputFormat::console, mode);
+    EXPECT_EQ(to_string(refused.summary), "0 passed, 0 failed, 1 unsupported");
+    EXPECT_TRUE(refused.has("it's \"idle\"")) << refused.text;
+    const Transcript mixed({right(), broken}, reference(), OutputFormat::console, mode);
+    EXPECT_EQ(to_string(mixed.summary), "1 passed, 1 failed, 0 unsupported");
+    EXPECT_TRUE(mixed.has("seed 77; repeat with: again 'double(kind=broken)'\n")) << mixed.text;
+  }
 }
 
 TEST(Selection, MixesOpNamesAndWholeCases) {
