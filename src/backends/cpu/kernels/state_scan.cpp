@@ -24,6 +24,13 @@ TREADLE_INLINE void for_each_part(Visit visit) {
 
 Row* rows_at(float* room) { return reinterpret_cast<Row*>(room); }
 
+constexpr std::int64_t kRowsAhead = 16;
+
+TREADLE_INLINE void prefetch(const float* first, std::int64_t count) {
+  constexpr std::int64_t kLineFloats = 16;
+  for (std::int64_t at = 0; at < count; at += kLineFloats) __builtin_prefetch(first + at);
+}
+
 TREADLE_INLINE F32 selective_decay(F32 rate, F32 step) { return exp_in_range(at_most(at_least(rate * step, -88), 89)); }
 
 /// Some columns of one head.
@@ -39,9 +46,13 @@ class Strip {
 
   Row read(HeadRows<const float> rows, std::int64_t index) const {
     const float* source = rows.first + index * rows.stride + first_;
-    if (columns_ == kStripColumns) return load<Row>(source);
-    Row row{};
-    __builtin_memcpy(&row, source, columns_ * sizeof(float));
+    float padded[kStripColumns];
+    if (columns_ < kStripColumns) {
+      __builtin_memset(padded, 0, sizeof padded);
+      source = static_cast<const float*>(__builtin_memcpy(padded, source, columns_ * sizeof(float)));
+    }
+    Row row;
+    for_each_part([&](int part) TREADLE_INLINE_LAMBDA { row.parts[part] = load<F32>(source + part * kLanes); });
     return row;
   }
 
@@ -55,15 +66,27 @@ class Strip {
   }
 
   void read_matrix(HeadRows<const float> rows, Row* matrix) const {
-    for (std::int64_t key = 0; key < head_.keys; ++key) matrix[key] = read(rows, key);
+    for (std::int64_t key = 0; key < head_.keys; ++key) {
+      if (key + kRowsAhead < head_.keys) prefetch_columns(rows, key + kRowsAhead);
+      matrix[key] = copy_of(read(rows, key));
+    }
   }
 
   void write_matrix(HeadRows<float> rows, const Row* matrix) const {
-    for (std::int64_t key = 0; key < head_.keys; ++key) write(rows, key, matrix[key]);
+    for (std::int64_t key = 0; key < head_.keys; ++key) {
+      if (key + kRowsAhead < head_.keys) prefetch_columns(rows, key + kRowsAhead);
+      write(rows, key, matrix[key]);
+    }
+  }
+
+  template <class Float>
+  TREADLE_INLINE void prefetch_columns(HeadRows<Float> rows, std::int64_t index) const {
+    prefetch(rows.first + index * rows.stride + first_, columns_);
   }
 
   /// Takes step `t`, and returns its output. The two states may be one.
   Row advance(std::int64_t t, const Row* before, Row* after) const {
+    if (t + 1 < head_.time) prefetch_step(t + 1);
     if (head_.form == ScanForm::plain) return advance_as<ScanForm::plain>(t, before, after);
     if (head_.form == ScanForm::reads_first) return advance_as<ScanForm::reads_first>(t, before, after);
     if (head_.form == ScanForm::low_rank) return advance_as<ScanForm::low_rank>(t, before, after);
@@ -74,6 +97,7 @@ class Strip {
   void retreat(std::int64_t t, const Row* before, const Row* after, const ScanBackCall& call) const {
     Row* gradient = rows_at(call.strip_gradient);
     const auto gradient_of = [&](int input) { return call.gradients[input].first + t * call.gradients[input].stride; };
+    if (t > 0) prefetch_columns(call.output_gradient, t - 1);
     const bool reads_first = head_.form == ScanForm::reads_first;
     const Row output_gradient = read(call.output_gradient, t);
     add_row_dots(reads_first ? before : after, &output_gradient, 0, gradient_of(In::kQ));
@@ -107,6 +131,22 @@ class Strip {
  private:
   const float* by_key(int input, std::int64_t t) const {
     return head_.inputs[input].first + t * head_.inputs[input].stride;
+  }
+
+  /// A head's rows lie too far apart for the hardware to see the next coming.
+  TREADLE_INLINE void prefetch_step(std::int64_t t) const {
+    prefetch_columns(head_.inputs[In::kV], t);
+    prefetch(by_key(In::kQ, t), head_.keys);
+    prefetch(by_key(In::kK, t), head_.keys);
+    if (head_.form == ScanForm::selective) {
+      prefetch_columns(head_.inputs[In::kStep], t);
+    } else if (head_.keys > 0) {
+      prefetch(by_key(In::kDecay, t), head_.decay_stride == 1 ? head_.keys : 1);
+    }
+    if (head_.form == ScanForm::low_rank) {
+      prefetch(by_key(In::kA, t), head_.keys);
+      prefetch(by_key(In::kB, t), head_.keys);
+    }
   }
 
   template <ScanForm kForm>
@@ -235,7 +275,10 @@ void scan_strip(const ScanHead& head, const ScanCall& call) {
   const Strip strip(head, call.first_column, call.rates);
   Row* state = rows_at(call.strip);
   strip.read_matrix(head.inputs[In::kState], state);
-  for (std::int64_t t = 0; t < head.time; ++t) strip.write(call.output, t, strip.advance(t, state, state));
+  for (std::int64_t t = 0; t < head.time; ++t) {
+    strip.prefetch_columns(call.output, t);
+    strip.write(call.output, t, strip.advance(t, state, state));
+  }
   strip.write_matrix(call.state, state);
 }
 
