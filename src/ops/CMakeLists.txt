@@ -3,6 +3,7 @@ treadle_layer(ops
     activation.cpp
     binary.cpp
     convolution.cpp
+    causal_conv.cpp
     copy.cpp
     create.cpp
     elementwise_rules.cpp

@@ -1,4 +1,4 @@
-// The recurrences that are written in other ops.
+// The recurrences on a matrix, each as a form of StateScan.
 
 #include "treadle/ops/recurrent.h"
 
@@ -99,23 +99,6 @@ std::vector<Tensor> scan_merged_heads(const ScanOperands& in, const Tensor& q, c
 }
 
 }  // namespace
-
-Scanned causal_conv(const Tensor& x, const Tensor& weight, const Tensor& state) {
-  const ops::RecurrentOperands in("causal_conv", x.device());
-  const Shape& shape = in.shape("the input", x, 3);
-  const std::int64_t time = shape[1];
-  const std::int64_t taps = in.shape("the weight", weight, 2)[1];
-  if (taps == 0) fail<ShapeError>("causal_conv: the weight {} has no taps", to_string(weight.shape()));
-  const Tensor by_tap = contiguous(transpose(in.floats("the weight", weight, {shape[2], taps})));
-  const Tensor earlier = in.floats_or_zeros("the state", state, {shape[0], taps - 1, shape[2]});
-  const Tensor history = concat({earlier, in.floats("the input", x, shape)}, 1);
-
-  const auto term = [&](std::int64_t tap) { return slice(history, 1, tap, tap + time) * select(by_tap, 0, tap); };
-  Tensor output = term(0);
-  for (std::int64_t tap = 1; tap < taps; ++tap) output = output + term(tap);
-  const Tensor latest = slice(history, 1, time, history.size(1));
-  return {cast(output, x.dtype()), copy(latest, empty(latest.shape(), DType::f32, x.device()))};
-}
 
 Scanned gated_linear_attention(const Tensor& q, const Tensor& k, const Tensor& v, const Tensor& decay,
                                const Tensor& state) {

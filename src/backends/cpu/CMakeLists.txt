@@ -2,6 +2,7 @@ option(TREADLE_EMULATE_AVX512 "Compile the AVX-512 kernels for AVX2 through SIMD
 
 target_sources(treadle_backends PRIVATE
   convolution.cpp
+  causal_conv.cpp
   copy.cpp
   cpu_device.cpp
   create.cpp

@@ -3,6 +3,7 @@
 #include "ops/lstm.h"
 
 #include "backends/cpu/isa/recurrent.h"
+#include "backends/cpu/rows.h"
 #include "backends/cpu/step_product.h"
 
 namespace treadle::cpu_backend {
@@ -19,11 +20,11 @@ class Stepper : public CpuKernel {
         time_(spec.inputs[0].shape[0]),
         batch_(spec.inputs[0].shape[1]),
         width_(spec.inputs[0].shape[2] / 4),
-        product_(context, spec.inputs[1], batch_, scratch()) {}
+        product_(StepProduct::make(context, spec.inputs[1], 1, batch_, scratch())) {}
 
   std::int64_t time() const { return time_; }
   std::int64_t width() const { return width_; }
-  const StepProduct& product() const { return product_; }
+  const StepProduct& product() const { return *product_; }
 
   /// A sequence's row at step `t`, of an operand as wide as the state, or as the gates.
   float* units(Address operand, std::int64_t sequence, std::int64_t t = 0) const {
@@ -46,7 +47,7 @@ class Stepper : public CpuKernel {
   std::int64_t time_;
   std::int64_t batch_;
   std::int64_t width_;
-  StepProduct product_;
+  std::unique_ptr<const StepProduct> product_;
 };
 
 class Lstm final : public Stepper {
@@ -55,13 +56,13 @@ class Lstm final : public Stepper {
       : Stepper(context, spec), keeps_steps_(spec.op.as<Op>()->keeps_steps) {}
 
   void launch(const Launch& launch) const override {
-    const std::byte* weight = product().pack(launch, launch.inputs[Op::kWeight].host());
+    product().begin(launch);
     for_each_sequence([&](std::int64_t sequence) {
       copy_units(units(launch.inputs[Op::kCell], sequence), units(launch.outputs[Op::kLastCell], sequence));
       pass_on(launch, sequence, 0, units(launch.inputs[Op::kHidden], sequence));
     });
     for (std::int64_t t = 0; t < time(); ++t) {
-      product().multiply(launch, weight);
+      product().multiply(launch);
       for_each_sequence([&](std::int64_t sequence) { step(launch, sequence, t); });
     }
   }
@@ -102,14 +103,14 @@ class LstmBackward final : public Stepper {
   LstmBackward(const Context& context, const NodeSpec& spec) : Stepper(context, spec) {}
 
   void launch(const Launch& launch) const override {
-    const std::byte* weight = product().pack(launch, launch.inputs[Op::kWeight].host());
+    product().begin(launch);
     for_each_sequence([&](std::int64_t sequence) {
       copy_units(units(launch.inputs[Op::kLastCellGradient], sequence),
                  units(launch.outputs[Op::kCellGradient], sequence));
     });
     for (std::int64_t t = time() - 1; t >= 0; --t) {
       for_each_sequence([&](std::int64_t sequence) { step(launch, sequence, t); });
-      product().multiply(launch, weight);
+      product().multiply(launch);
     }
     for_each_sequence([&](std::int64_t sequence) {
       copy_units(arriving_from(launch, sequence, 0), units(launch.outputs[Op::kHiddenGradient], sequence));

@@ -1,39 +1,27 @@
 #pragma once
 
-#include <cstddef>
 #include <cstdint>
+#include <memory>
 
-#include "backends/cpu/matrix.h"
+#include "backends/cpu/context.h"
 
 namespace treadle::cpu_backend {
 
-/// The product of one weight with a vector for each sequence, which a recurrence makes again at each step of a launch.
+/// The product of one float weight with a vector for each sequence, which a recurrence makes again at each step of a
+/// launch. Each sum is one chain of multiply-adds, whatever the batch and the weight's layout.
 class StepProduct {
  public:
-  StepProduct(const Context& context, const Layout& weight, std::int64_t batch, ScratchPlan& scratch);
+  /// `weight` is the launch's input `input`.
+  static std::unique_ptr<const StepProduct> make(const Context& context, const Layout& weight, int input,
+                                                 std::int64_t batch, ScratchPlan& scratch);
+  virtual ~StepProduct() = default;
 
-  /// The weight as multiply() takes it: packed into scratch, unless it is packed already.
-  const std::byte* pack(const Launch& launch, const std::byte* weight) const;
+  /// Once a launch, before the first step.
+  virtual void begin(const Launch& launch) const = 0;
 
-  void set_input(const Launch& launch, std::int64_t sequence, const float* x) const;
-  void multiply(const Launch& launch, const std::byte* packed) const;
-  const float* result(const Launch& launch, std::int64_t sequence) const;
-
- private:
-  bool is_streamed() const { return batch_ <= kFewTokens; }
-  std::int64_t rows() const { return source_.layout().shape[0]; }
-
-  Context context_;
-  Rows source_;
-  Panels panels_;
-  Matrix matrix_;
-  std::int64_t batch_;
-  std::int64_t task_rows_;
-  std::int64_t sums_stride_;
-  ScratchPlan::Part<std::byte> packed_;
-  ScratchPlan::Part<std::byte> activations_;
-  ScratchPlan::Part<float> sums_;
-  ScratchPlan::Part<std::byte> workspace_;
+  virtual void set_input(const Launch& launch, std::int64_t sequence, const float* x) const = 0;
+  virtual void multiply(const Launch& launch) const = 0;
+  virtual const float* result(const Launch& launch, std::int64_t sequence) const = 0;
 };
 
 }  // namespace treadle::cpu_backend

@@ -8,6 +8,7 @@
 #include "compile/soft_cap.h"
 #include "ops/activation.h"
 #include "ops/binary.h"
+#include "ops/causal_conv.h"
 #include "ops/convolution.h"
 #include "ops/copy.h"
 #include "ops/create.h"
@@ -40,6 +41,7 @@ Prepare prepare_activate;
 Prepare prepare_activate_backward;
 Prepare prepare_arange;
 Prepare prepare_binary;
+Prepare prepare_causal_conv;
 Prepare prepare_compare;
 Prepare prepare_convolution;
 Prepare prepare_copy;
@@ -85,6 +87,7 @@ Prepare* prepare_step_of(std::string_view op) {
       {ops::Arange::kName, prepare_arange},
       {ops::Binary::kName, prepare_binary},
       {ops::BinaryWithNumber::kName, prepare_binary},
+      {ops::CausalConv::kName, prepare_causal_conv},
       {ops::Compare::kName, prepare_compare},
       {ops::Convolution::kName, prepare_convolution},
       {ops::Copy::kName, prepare_copy},

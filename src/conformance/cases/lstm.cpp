@@ -135,7 +135,8 @@ void add_timed_layer(Cases& cases, const Layer& p, bool with_gradients) {
 void add_lstm_cases(Cases& cases) {
   std::vector<Layer> layers = all_layers();
   layers.push_back({.in = 0});
-  layers.push_back({.width = 35, .packed = true});
+  layers.push_back({.time = 2, .width = 131, .packed = true});
+  layers.push_back({.time = 2, .batch = 197, .width = 9, .packed = true});
   layers.push_back({.batch = 10, .dtype = DType::f16, .packed = true});
   // Gates far into saturation, where exp overflows.
   layers.push_back({.spread = 100});
@@ -143,6 +144,7 @@ void add_lstm_cases(Cases& cases) {
     cases.push_back({"lstm", p.text(), [=](Random& random) { return draw(p, random); }, run_layer, {bound_layer}});
   }
   add_timed_layer(cases, {.time = 128, .batch = 1, .in = 512, .width = 512}, false);
+  add_timed_layer(cases, {.time = 128, .batch = 1, .in = 512, .width = 512, .packed = true}, false);
   add_timed_layer(cases, {.time = 128, .batch = 4, .in = 256, .width = 256}, false);
   add_timed_layer(cases, {.time = 128, .batch = 16, .in = 512, .width = 512}, true);
   for (const Layer& p : all_layers()) add_backward(cases, p);

@@ -82,6 +82,8 @@ struct ScanBackCall {
 };
 
 struct RecurrentKernels {
+  /// out = x * factors, plus `out` itself unless this is the `first` term.
+  void (*add_product)(const float* x, const float* factors, float* out, std::int64_t count, bool first);
   void (*lstm_step)(const LstmStep& step);
   void (*lstm_step_back)(const LstmStepBack& step);
   std::int64_t strip_columns;

@@ -1,4 +1,4 @@
-// An LSTM's gates, and the family's table.
+// A convolution's taps, an LSTM's gates, and the family's table.
 
 #include "backends/cpu/kernels/elementary.h"
 #include "backends/cpu/kernels/loops.h"
@@ -7,6 +7,14 @@
 
 namespace treadle::cpu_backend::TREADLE_ISA {
 namespace {
+
+void add_product(const float* x, const float* factors, float* out, std::int64_t count, bool first) {
+  if (first) {
+    map(out, count, [](F32 value, F32 factor) { return value * factor; }, x, factors);
+  } else {
+    map(out, count, [](F32 value, F32 factor, F32 sum) { return multiply_add(value, factor, sum); }, x, factors, out);
+  }
+}
 
 constexpr int kInput = 0;
 constexpr int kForget = 1;
@@ -52,7 +60,7 @@ void lstm_step_back(const LstmStepBack& step) {
 
 }  // namespace
 
-constinit const RecurrentKernels kRecurrentKernels{lstm_step, lstm_step_back, kStripColumns, scan_strip,
-                                                   scan_head_back};
+constinit const RecurrentKernels kRecurrentKernels{add_product,   lstm_step,  lstm_step_back,
+                                                   kStripColumns, scan_strip, scan_head_back};
 
 }  // namespace treadle::cpu_backend::TREADLE_ISA
