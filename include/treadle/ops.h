@@ -5,6 +5,7 @@
 // ShapeError, TypeError or DeviceError at the call.
 
 // IWYU pragma: begin_exports
+#include "treadle/ops/attention.h"
 #include "treadle/ops/create.h"
 #include "treadle/ops/data.h"
 #include "treadle/ops/elementwise.h"

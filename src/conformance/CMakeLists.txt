@@ -5,6 +5,8 @@ treadle_layer(conformance
     case.cpp
     cases/arithmetic.cpp
     cases/convolution.cpp
+    cases/attention.cpp
+    cases/attention_bounds.cpp
     cases/copy.cpp
     cases/create.cpp
     cases/elementwise.cpp

@@ -8,6 +8,7 @@ namespace treadle::conformance {
 
 void add_arithmetic_cases(Cases& cases);
 void add_convolution_cases(Cases& cases);
+void add_attention_cases(Cases& cases);
 void add_copy_cases(Cases& cases);
 void add_create_cases(Cases& cases);
 void add_elementwise_cases(Cases& cases);
@@ -37,6 +38,7 @@ Cases gather(bool timed) {
   Cases cases;
   add_arithmetic_cases(cases);
   add_convolution_cases(cases);
+  add_attention_cases(cases);
   add_copy_cases(cases);
   add_create_cases(cases);
   add_elementwise_cases(cases);

@@ -1,6 +1,9 @@
 treadle_layer(ops
   SOURCES
     activation.cpp
+    attention.cpp
+    attention_call.cpp
+    attention_reference.cpp
     binary.cpp
     convolution.cpp
     causal_conv.cpp

@@ -1,3 +1,4 @@
+treadle_test(attention SOURCES attention_test.cpp USES treadle_test_oracle)
 treadle_test(ops
   SOURCES
     copy_test.cpp

@@ -3,6 +3,12 @@ option(TREADLE_EMULATE_AVX512 "Compile the AVX-512 kernels for AVX2 through SIMD
 target_sources(treadle_backends PRIVATE
   convolution.cpp
   causal_conv.cpp
+  attention/backward.cpp
+  attention/few_queries.cpp
+  attention/forward.cpp
+  attention/gradient_rows.cpp
+  attention/head_rows.cpp
+  attention/scorer.cpp
   copy.cpp
   cpu_device.cpp
   create.cpp
@@ -44,6 +50,8 @@ target_sources(treadle_backends PRIVATE
 function(treadle_kernels isa layer lanes)
   set(target treadle_kernels_${isa})
   add_library(${target} OBJECT
+    kernels/attention.cpp
+    kernels/attention_products.cpp
     kernels/elementwise.cpp
     kernels/exact.cpp
     kernels/float_product.cpp

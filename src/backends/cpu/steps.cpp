@@ -7,19 +7,20 @@
 #include "compile/fused_ops.h"
 #include "compile/soft_cap.h"
 #include "ops/activation.h"
+#include "ops/attention.h"
 #include "ops/binary.h"
 #include "ops/causal_conv.h"
 #include "ops/convolution.h"
 #include "ops/copy.h"
 #include "ops/create.h"
-#include "ops/expert_linear.h"
-#include "ops/gather.h"
 #include "ops/cross_entropy.h"
 #include "ops/cumsum.h"
+#include "ops/expert_linear.h"
+#include "ops/gather.h"
 #include "ops/linear.h"
+#include "ops/lstm.h"
 #include "ops/mask.h"
 #include "ops/matmul.h"
-#include "ops/lstm.h"
 #include "ops/norm.h"
 #include "ops/paged_attention.h"
 #include "ops/peak.h"
@@ -28,9 +29,9 @@
 #include "ops/resize.h"
 #include "ops/rope.h"
 #include "ops/scatter.h"
-#include "ops/state_scan.h"
 #include "ops/softmax.h"
 #include "ops/sort.h"
+#include "ops/state_scan.h"
 #include "ops/take_rows.h"
 #include "ops/unary.h"
 #include "ops/unfold.h"
@@ -40,6 +41,8 @@ namespace treadle::cpu_backend {
 Prepare prepare_activate;
 Prepare prepare_activate_backward;
 Prepare prepare_arange;
+Prepare prepare_attention;
+Prepare prepare_attention_backward;
 Prepare prepare_binary;
 Prepare prepare_causal_conv;
 Prepare prepare_compare;
@@ -85,6 +88,8 @@ Prepare* prepare_step_of(std::string_view op) {
       {ops::ActivateBackward::kName, prepare_activate_backward},
       {ops::AffineNorm::kName, prepare_norm},
       {ops::Arange::kName, prepare_arange},
+      {ops::Attention::kName, prepare_attention},
+      {ops::AttentionBackward::kName, prepare_attention_backward},
       {ops::Binary::kName, prepare_binary},
       {ops::BinaryWithNumber::kName, prepare_binary},
       {ops::CausalConv::kName, prepare_causal_conv},
@@ -128,6 +133,20 @@ Prepare* prepare_step_of(std::string_view op) {
       {ops::Where::kName, prepare_where},
       {ops::WriteCache::kName, prepare_write_cache},
       {ops::Matmul::kName, prepare_matmul},
+      {ops::Activate::kName, prepare_activate},
+      {ops::AffineNorm::kName, prepare_norm},
+      {ops::Binary::kName, prepare_binary},
+      {ops::Copy::kName, prepare_copy},
+      {ops::FusedLinear::kName, prepare_linear},
+      {ops::Gated::kName, prepare_activate},
+      {ops::Linear::kName, prepare_linear},
+      {ops::Matmul::kName, prepare_matmul},
+      {ops::Norm::kName, prepare_norm},
+      {ops::PagedAttention::kName, prepare_paged_attention},
+      {ops::Rope::kName, prepare_rope},
+      {ops::RopeTable::kName, prepare_rope_table},
+      {ops::TakeRows::kName, prepare_take_rows},
+      {ops::WriteCache::kName, prepare_write_cache},
   };
   for (const auto& [name, step] : kSteps) {
     if (name == op) return step;

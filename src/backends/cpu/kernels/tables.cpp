@@ -16,6 +16,7 @@ const ProductKernels& product(DType weight) {
 constinit const Isa kIsa{
     .name = TREADLE_NAME_OF(TREADLE_ISA),
     .rows = &kRowKernels,
+    .attention = &kAttentionKernels,
     .elementwise = &kElementwiseKernels,
     .image = &kImageKernels,
     .matmul = &kMatmulKernels,
