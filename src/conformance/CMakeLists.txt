@@ -23,6 +23,7 @@ treadle_layer(conformance
     cases/paged_attention.cpp
     cases/recurrent.cpp
     cases/reduce.cpp
+    cases/permute.cpp
     cases/rearrange.cpp
     cases/rope.cpp
     cases/softmax.cpp

@@ -24,6 +24,7 @@ void add_norm_cases(Cases& cases);
 void add_paged_attention_cases(Cases& cases);
 void add_recurrent_cases(Cases& cases);
 void add_reduce_cases(Cases& cases);
+void add_permute_cases(Cases& cases);
 void add_rearrange_cases(Cases& cases);
 void add_rope_cases(Cases& cases);
 void add_softmax_cases(Cases& cases);
@@ -54,6 +55,7 @@ Cases gather(bool timed) {
   add_paged_attention_cases(cases);
   add_recurrent_cases(cases);
   add_reduce_cases(cases);
+  add_permute_cases(cases);
   add_rearrange_cases(cases);
   add_rope_cases(cases);
   add_softmax_cases(cases);

@@ -10,6 +10,7 @@ target_sources(treadle_backends PRIVATE
   attention/head_rows.cpp
   attention/scorer.cpp
   copy.cpp
+  copy_tiles.cpp
   cpu_device.cpp
   create.cpp
   cross_entropy.cpp
@@ -27,6 +28,7 @@ target_sources(treadle_backends PRIVATE
   matrix.cpp
   multiplier.cpp
   norm.cpp
+  pack.cpp
   paged_attention.cpp
   panels.cpp
   peak.cpp

@@ -5,6 +5,7 @@
 #include <cstring>
 #include <optional>
 
+#include "backends/cpu/element_bytes.h"
 #include "backends/cpu/indices.h"
 #include "backends/cpu/panels.h"
 #include "ops/checks.h"
@@ -46,6 +47,11 @@ class TakeRows final : public CpuKernel {
   Layout output_;
 };
 
+template <int kBytes>
+void pick(const std::byte* source, const std::int64_t* offsets, std::byte* picked, std::int64_t count) {
+  for (std::int64_t i = 0; i < count; ++i) std::memcpy(picked + i * kBytes, source + offsets[i], kBytes);
+}
+
 class Gather final : public CpuKernel {
  public:
   Gather(const Context& context, const NodeSpec& spec, const ops::Gather& op)
@@ -69,9 +75,8 @@ class Gather final : public CpuKernel {
       OffsetPiece offsets;
       indices_.locate(indices, span, offsets);
       std::byte* picked = output + output_.bytes(span.row * output_.width() + span.first);
-      with_element_bytes(output_.bytes(1), [&offsets, picked, source, count = span.count]<int kBytes>() {
-        for (std::int64_t i = 0; i < count; ++i) std::memcpy(picked + i * kBytes, source + offsets[i], kBytes);
-      });
+      for_element_bytes(output_.bytes(1), pick<1>, pick<2>, pick<4>, pick<8>)(source, offsets.data(), picked,
+                                                                              span.count);
     });
   }
 

@@ -8,16 +8,20 @@
 namespace treadle::cpu_backend {
 namespace {
 
-/// Calls visit(i, index) for each index of a span.
-template <class Visit>
-void for_each_index(const Rows& indices, const std::byte* base, Span span, const Visit& visit) {
-  alignas(std::int64_t) BytePiece buffer;
-  const std::byte* stored = indices.read_stored(base, span, buffer.data());
-  const auto walk = [&](const auto* values) {
-    for (std::int64_t i = 0; i < span.count; ++i) visit(i, std::int64_t{values[i]});
-  };
-  if (indices.layout().dtype == DType::i32) return walk(reinterpret_cast<const std::int32_t*>(stored));
-  walk(reinterpret_cast<const std::int64_t*>(stored));
+template <class Index>
+bool any_outside(const std::byte* stored, std::int64_t count, std::int64_t size) {
+  const auto* indices = reinterpret_cast<const Index*>(stored);
+  for (std::int64_t i = 0; i < count; ++i) {
+    if (static_cast<std::uint64_t>(indices[i]) >= static_cast<std::uint64_t>(size)) return true;
+  }
+  return false;
+}
+
+template <class Index>
+void find_offsets(const std::byte* stored, std::int64_t count, std::int64_t origin, std::int64_t column_stride,
+                  std::int64_t axis_stride, std::int64_t* offsets) {
+  const auto* indices = reinterpret_cast<const Index*>(stored);
+  for (std::int64_t i = 0; i < count; ++i) offsets[i] = origin + i * column_stride + indices[i] * axis_stride;
 }
 
 }  // namespace
@@ -42,15 +46,14 @@ Shape Indices::checked(const Context& context, const Launch& launch, const std::
   merge_last_axes({&distinct, 1}, false);
 
   const Rows rows(context, distinct);
-  std::atomic<bool> any_outside = false;
+  const auto check = distinct.dtype == DType::i32 ? any_outside<std::int32_t> : any_outside<std::int64_t>;
+  std::atomic<bool> is_refused = false;
   for_each_piece(context, row_count(distinct), rows.width(), kPiece, [&](Span span) {
-    bool outside = false;
-    for_each_index(rows, base, span, [&](std::int64_t /*i*/, std::int64_t index) {
-      outside |= static_cast<std::uint64_t>(index) >= static_cast<std::uint64_t>(source_size_);
-    });
-    if (outside) any_outside = true;
+    alignas(std::int64_t) BytePiece buffer;
+    if (check(rows.read_stored(base, span, buffer.data()), span.count, source_size_)) is_refused = true;
   });
-  for (std::int64_t i = 0; any_outside && i < distinct.shape.count(); ++i) {
+  // A task cannot throw, and the message should name the first.
+  for (std::int64_t i = 0; is_refused && i < distinct.shape.count(); ++i) {
     ops::require_index(caller_, "index", index_at(distinct, base, i), source_size_);
   }
   return live;
@@ -62,12 +65,10 @@ std::int64_t Indices::source_row(const std::byte* base, std::int64_t row) const 
 }
 
 void Indices::locate(const std::byte* base, Span span, OffsetPiece& offsets) const {
-  const std::int64_t column_stride = column_stride_;
-  const std::int64_t axis_stride = axis_stride_;
-  const std::int64_t origin = row_offset(origins_, span.row) + span.first * column_stride;
-  for_each_index(indices_, base, span, [&](std::int64_t i, std::int64_t index) {
-    offsets[i] = origin + i * column_stride + index * axis_stride;
-  });
+  const auto find = indices_.layout().dtype == DType::i32 ? find_offsets<std::int32_t> : find_offsets<std::int64_t>;
+  alignas(std::int64_t) BytePiece buffer;
+  find(indices_.read_stored(base, span, buffer.data()), span.count,
+       row_offset(origins_, span.row) + span.first * column_stride_, column_stride_, axis_stride_, offsets.data());
 }
 
 }  // namespace treadle::cpu_backend

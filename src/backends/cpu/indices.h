@@ -43,12 +43,4 @@ class Indices {
   std::int64_t column_stride_;
 };
 
-/// Calls `action` with the size of an element, which is 1, 2, 4 or 8 bytes, as a constant.
-template <class Action>
-void with_element_bytes(std::int64_t bytes, const Action& action) {
-  if (bytes == 1) return action.template operator()<1>();
-  if (bytes == 2) return action.template operator()<2>();
-  return bytes == 4 ? action.template operator()<4>() : action.template operator()<8>();
-}
-
 }  // namespace treadle::cpu_backend

@@ -5,6 +5,7 @@
 #include <compare>
 #include <cstring>
 
+#include "backends/cpu/element_bytes.h"
 #include "backends/cpu/indices.h"
 #include "backends/cpu/isa/move.h"
 #include "ops/indexed.h"
@@ -73,6 +74,11 @@ class ScatterRows final : public CpuKernel {
   ScratchPlan::Part<Move> moves_;
 };
 
+template <int kBytes>
+void put(const std::byte* values, const std::int64_t* offsets, std::byte* destination, std::int64_t count) {
+  for (std::int64_t i = 0; i < count; ++i) std::memcpy(destination + offsets[i], values + i * kBytes, kBytes);
+}
+
 /// Threads divide the other axes, and each walks the whole of the indexed one.
 class ScatterElements final : public CpuKernel {
  public:
@@ -121,9 +127,8 @@ class ScatterElements final : public CpuKernel {
     }
     BytePiece buffer;
     const std::byte* values = values_.read_stored(launch.inputs[2].host(), span, buffer.data());
-    with_element_bytes(values_.bytes(1), [&offsets, destination, values, count = span.count]<int kBytes>() {
-      for (std::int64_t i = 0; i < count; ++i) std::memcpy(destination + offsets[i], values + i * kBytes, kBytes);
-    });
+    for_element_bytes(values_.bytes(1), put<1>, put<2>, put<4>, put<8>)(values, offsets.data(), destination,
+                                                                        span.count);
   }
 
   Indices indices_;

@@ -6,6 +6,26 @@
 namespace treadle::cpu_backend::TREADLE_ISA {
 namespace {
 
+template <class Element>
+void fill_as(const std::byte* element, std::byte* to, std::int64_t count) {
+  using Row [[gnu::vector_size(sizeof(F32))]] = Element;
+  constexpr std::int64_t kBytes = sizeof(Element);
+  constexpr std::int64_t kEach = sizeof(F32) / kBytes;
+  const auto value = load<Element>(element);
+  const Row row = value + Row{};
+  std::int64_t at = 0;
+  for (; at + kEach <= count; at += kEach) store(to + at * kBytes, row);
+  for (; at < count; ++at) store(to + at * kBytes, value);
+}
+
+void fill(std::int64_t element_bytes, const std::byte* element, std::byte* to, std::int64_t count) {
+  const auto loop = element_bytes == 1   ? fill_as<std::uint8_t>
+                    : element_bytes == 2 ? fill_as<std::uint16_t>
+                    : element_bytes == 4 ? fill_as<std::uint32_t>
+                                         : fill_as<std::uint64_t>;
+  loop(element, to, count);
+}
+
 /// Within each span of lanes, the first (0) or second (1) halves of two vectors, a grain of lanes from each in turn.
 template <int kWidth, int kSpan, int kGrain, int kHalf>
 struct ZipWithin {
@@ -97,6 +117,6 @@ void add(const float* a, const float* b, float* out, std::int64_t count) { map(o
 
 }  // namespace
 
-constinit const MoveKernels kMoveKernels{transpose, add};
+constinit const MoveKernels kMoveKernels{fill, transpose, add};
 
 }  // namespace treadle::cpu_backend::TREADLE_ISA
