@@ -10,5 +10,6 @@ treadle_layer(io
     json.cpp
     mapped_tensor.cpp
     safetensors.cpp
+    safetensors_writer.cpp
     tensor_file.cpp
   USES treadle_backends nlohmann_json::nlohmann_json)

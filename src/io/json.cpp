@@ -180,6 +180,14 @@ Json parse_json(std::string_view text, std::string_view source) {
   fail<FormatError>("{}: line {} is not valid JSON: {}", source, std::ranges::count(before, '\n') + 1, builder.error());
 }
 
+std::optional<std::string> json_string(std::string_view text) {
+  try {
+    return Json(text).dump();
+  } catch (const Json::type_error&) {
+    return std::nullopt;
+  }
+}
+
 Json read_json(const std::filesystem::path& path) {
   const std::string source = display_name(path);
   std::string bytes = read_file(path, kMaxJsonBytes);

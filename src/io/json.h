@@ -30,6 +30,9 @@ Json parse_json(std::string_view text, std::string_view source);
 /// The same for a file in any encoding that read_text_file() takes. "-" is standard input.
 Json read_json(const std::filesystem::path& path);
 
+/// `text` as a JSON string, with its quotes. Nothing if it is not UTF-8.
+std::optional<std::string> json_string(std::string_view text);
+
 /// A value in a JSON document that knows where it is, so that each error names the file and the key. It keeps the
 /// document alive, is cheap to copy, and spares its users the full JSON header.
 ///

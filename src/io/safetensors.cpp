@@ -1,7 +1,6 @@
 #include "io/safetensors.h"
 
 #include <algorithm>
-#include <array>
 #include <cstring>
 #include <limits>
 #include <set>
@@ -13,28 +12,13 @@
 #include "base/sizes.h"
 #include "io/file_kind.h"
 #include "io/json.h"
+#include "io/safetensors_format.h"
 
 namespace treadle {
 namespace {
 
 namespace fs = std::filesystem;
-
-constexpr std::int64_t kLengthBytes = 8;
-constexpr std::int64_t kMaxHeaderBytes = 100'000'000;  // the format's own limit
-
-struct ElementType {
-  std::string_view name;
-  DType dtype;
-};
-
-constexpr auto kElementTypes = std::to_array<ElementType>({
-    {"F32", DType::f32},
-    {"F16", DType::f16},
-    {"BF16", DType::bf16},
-    {"I8", DType::i8},
-    {"I32", DType::i32},
-    {"I64", DType::i64},
-});
+using namespace safetensors;
 
 bool is_present(const fs::path& path) {
   std::error_code error;
@@ -96,7 +80,7 @@ void read_tensors(const fs::path& path, std::vector<TensorInfo>& tensors) {
   const std::string source = display_name(path);
   const std::string_view header = header_text(*file, source);
   for (const auto& [name, entry] : JsonValue::parse(header, source).members()) {
-    if (name == "__metadata__") continue;
+    if (name == kMetadataKey) continue;
     TensorInfo& tensor = tensors.emplace_back(read_tensor(name, entry));
     tensor.file = file;
     tensor.offset += kLengthBytes + std::ssize(header);
