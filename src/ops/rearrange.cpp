@@ -59,6 +59,17 @@ void require_movable(std::string_view op, const Tensor& x, int axis, std::int64_
   fail<ShapeError>("{}: the last axis of {} moves only in whole blocks of {}", op, to_string(x), block_size(x.dtype()));
 }
 
+Tensor triangle(std::string_view op, const Tensor& x, bool lower, std::int64_t diagonal, double fill) {
+  ops::require_least_rank(op, "the input", x.data().layout, 2);
+  if (is_quantized(x.dtype())) fail<TypeError>("{}: {} is in a block format", op, to_string(x));
+  const auto counting = [&](std::int64_t first, std::int64_t count) {
+    return arange(static_cast<double>(first), static_cast<double>(first + count), 1, DType::i64, x.device());
+  };
+  const Tensor edge = unsqueeze(counting(std::clamp(diagonal, -x.size(-2), x.size(-1)), x.size(-2)), 1);
+  const Tensor columns = counting(0, x.size(-1));
+  return where(lower ? columns <= edge : columns >= edge, x, fill);
+}
+
 }  // namespace
 
 Tensor concat(const std::vector<Tensor>& parts, int axis) {
@@ -122,9 +133,7 @@ Tensor roll(const Tensor& x, std::int64_t shift, int axis) {
 Tensor flip(const Tensor& x, int axis) {
   const int along = checked_axis("flip", x.shape(), axis);
   require_movable("flip", x, along, 1);
-  std::vector<std::int64_t> reversed;
-  for (std::int64_t i = x.size(along) - 1; i >= 0; --i) reversed.push_back(i);
-  return index_select(x, along, from_values(reversed, {x.size(along)}, x.device()));
+  return index_select(x, along, arange(static_cast<double>(x.size(along) - 1), -1, -1, DType::i64, x.device()));
 }
 
 Tensor pad(const Tensor& x, int axis, std::int64_t before, std::int64_t after, Padding padding, double value) {
@@ -144,7 +153,7 @@ Tensor pad(const Tensor& x, int axis, std::int64_t before, std::int64_t after, P
   const auto margin = [&](std::int64_t count, bool is_before) {
     const Shape shape = with_size(x.shape(), along, count);
     if (padding == Padding::constant) {
-      const Tensor filler = from_values(std::vector{static_cast<float>(value)}, {}, x.device());
+      const Tensor filler = full({}, value, is_quantized(x.dtype()) ? DType::f32 : x.dtype(), x.device());
       return cast(broadcast_to(filler, shape), x.dtype());
     }
     const std::int64_t end = is_before ? 0 : size - 1;
@@ -157,5 +166,8 @@ Tensor pad(const Tensor& x, int axis, std::int64_t before, std::int64_t after, P
   if (after > 0) parts.push_back(margin(after, false));
   return concat(parts, along);
 }
+
+Tensor tril(const Tensor& x, std::int64_t diagonal, double fill) { return triangle("tril", x, true, diagonal, fill); }
+Tensor triu(const Tensor& x, std::int64_t diagonal, double fill) { return triangle("triu", x, false, diagonal, fill); }
 
 }  // namespace treadle

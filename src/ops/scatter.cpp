@@ -19,8 +19,14 @@ namespace treadle {
 namespace ops {
 namespace {
 
-Tensor zeros_of(const Shape& shape, DType dtype, Device& device) {
-  return copy(from_values(std::vector{0.0F}, {}, device), empty(shape, dtype, device));
+/// A mask in the shape of `indices`: which of their writes no later one replaces. The axis has `size` places.
+Tensor lasting_writes(const Scatter& op, const Tensor& indices, std::int64_t size) {
+  Device& device = indices.device();
+  Tensor turns = arange(0, static_cast<double>(indices.size(op.axis)), 1, DType::i64, device);
+  while (turns.rank() < indices.rank() - op.axis) turns = unsqueeze(turns, -1);
+  turns = broadcast_to(turns, indices.shape());
+  const Tensor last_turns = zeros(with_size(indices.shape(), op.axis, size), DType::i64, device);
+  return equal(apply(Gather{op.caller, op.axis}, {apply(op, {last_turns, indices, turns}), indices}), turns);
 }
 
 /// The shape of the values that scatter() or scatter_add() writes into `x`.
@@ -82,19 +88,19 @@ Gradients Scatter::gradient(const GradientCall& call) const {
   Gradients gradients(3);
   if (call.wants(0) && adds) gradients[0] = gradient;
   if (call.wants(0) && !adds) {
-    const Tensor nothing = broadcast_to(zeros_of({}, gradient.dtype(), gradient.device()), call.layout(2).shape);
+    const Tensor nothing = broadcast_to(zeros({}, gradient.dtype(), gradient.device()), call.layout(2).shape);
     gradients[0] = apply(*this, {clone(gradient), call.input(1), nothing});
   }
   if (call.wants(2)) {
-    if (!adds) fail<UnsupportedError>("{} has no gradient for its values", caller);
-    gradients[2] = apply(Gather{caller, axis}, {gradient, call.input(1)});
+    const Tensor picked = apply(Gather{caller, axis}, {gradient, call.input(1)});
+    gradients[2] = adds ? picked : where(lasting_writes(*this, call.input(1), gradient.size(axis)), picked, 0);
   }
   return gradients;
 }
 
 Tensor sum_by_index(const Layout& source, int axis, const Tensor& indices, const Tensor& values) {
   const bool whole_rows = picks_whole_rows(indices.shape(), axis);
-  const Tensor sums = zeros_of(source.shape, whole_rows ? source.dtype : DType::f32, values.device());
+  const Tensor sums = zeros(source.shape, whole_rows ? source.dtype : DType::f32, values.device());
   return apply(Scatter{"scatter_add", axis, true}, {sums, indices, whole_rows ? values : cast(values, DType::f32)});
 }
 

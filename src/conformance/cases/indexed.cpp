@@ -67,8 +67,7 @@ void add_lookup(Cases& cases, const Lookup& p) {
             [=](Tensors in) { return as_list(scatter(in[0], axis, in[1], in[2])); });
   if (!is_float(p.dtype)) return;
   const auto magnitudes = [=](Tensors in) {
-    const auto size = [](const Tensor& x) { return relu(x) + relu(x - x - x); };
-    return as_list(scatter_add(size(cast(in[0], f32)), axis, in[1], size(cast(in[2], f32))));
+    return as_list(scatter_add(abs(cast(in[0], f32)), axis, in[1], abs(cast(in[2], f32))));
   };
   add_rounded(cases, "scatter_add", params(p), with_values(p), adding(axis), magnitudes,
               static_cast<double>(p.indices[axis]));

@@ -81,11 +81,20 @@ void add_copies(Cases& cases) {
   }
 }
 
+void add_triangles(Cases& cases) {
+  for (const Inputs& p : {Inputs{}, Inputs{.dtype = f16, .shape = {19, 7}, .view = View::transposed},
+                          Inputs{.dtype = i64, .view = View::broadcast}, Inputs{.shape = {0, 3}}}) {
+    add_exact(cases, "tril", params(p), draw_of(p), [](Tensors in) { return as_list(tril(in[0], 1)); });
+    add_exact(cases, "triu", params(p), draw_of(p), [](Tensors in) { return as_list(triu(in[0], -1, 7)); });
+  }
+}
+
 }  // namespace
 
 void add_rearrange_cases(Cases& cases) {
   add_views(cases);
   add_copies(cases);
+  add_triangles(cases);
   const Inputs halves{.shape = {512, 12, 64}, .count = 2};
   add_timed(cases, "concat", params(halves) + ",axis=2", draw_of(halves),
             [](Tensors in) { return as_list(concat({in[0], in[1]}, 2)); });
