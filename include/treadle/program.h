@@ -27,7 +27,8 @@ using TensorFunction = std::function<std::vector<Tensor>(std::span<const Tensor>
 
 /// A function of tensors that was traced, fused, planned and prepared once. It gives the same bits as calling the
 /// function. It shares ownership of the tensors that the function used and sees later writes to them, but does not keep
-/// the function. It serves one caller at a time.
+/// the function. It serves one caller at a time. Ops that make no difference are left out, unless they read i32 or i64
+/// values: a bad index throws IndexError even if nothing uses what it selects.
 class Program {
  public:
   /// Traces `function` on stand-ins for `examples`. Reading a traced value throws ValueError.

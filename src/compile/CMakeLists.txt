@@ -1,8 +1,10 @@
 treadle_layer(compile
   SOURCES
+    dead_nodes.cpp
     fuse.cpp
     fused_ops.cpp
     memory_plan.cpp
+    overlaps.cpp
     plan.cpp
     program.cpp
     replay.cpp

@@ -11,6 +11,7 @@
 #include "core/tensor_data.h"
 #include "ops/binary.h"
 #include "ops/linear.h"
+#include "ops/paged_attention.h"
 
 namespace treadle {
 namespace {
@@ -180,15 +181,33 @@ bool norm_into_linear(Rewriter& graph, std::size_t index, const Node& node) {
   return graph.merge(index, {norm->index}, linear->yielding(node.outputs));
 }
 
+/// write_cache(pages, rope(keys, table), values, places)
+bool rope_into_write_cache(Rewriter& graph, std::size_t index, const Node& node) {
+  if (node.op.as<ops::WriteCache>() == nullptr) return false;
+  const std::optional<std::size_t> producer = graph.private_producer(node.inputs[ops::WriteCache::kKeys]);
+  if (!producer) return false;
+  const Node& first = *graph.node(*producer);
+  const auto* rope = first.op.as<ops::Rope>();
+  if (rope == nullptr) return false;
+  Draft<ops::RopeWriteCache> write{index, {*rope}, node.inputs};
+  write.inputs[ops::WriteCache::kKeys] = first.inputs[0];
+  write.add_input(first.inputs[1]);
+  return graph.merge(index, {*producer}, write.yielding(node.outputs));
+}
+
+/// Narrower floats round between ops, so they stay apart. A cache of any type rounds only at the end.
+bool works_in_f32(const Node& node) {
+  const bool writes_cache = node.op.as<ops::WriteCache>() != nullptr;
+  return (writes_cache ? node.inputs[ops::WriteCache::kKeys] : node.outputs[0]).dtype() == DType::f32;
+}
+
 using Rule = bool (*)(Rewriter& graph, std::size_t index, const Node& node);
 
-/// Gives each f32 node in turn to the first of `rules` that takes it. Narrower floats round between ops, so they stay
-/// apart.
+/// Gives each f32 node in turn to the first of `rules` that takes it.
 void sweep(Rewriter& graph, std::initializer_list<Rule> rules) {
   for (std::size_t index = 0; index < graph.size(); ++index) {
-    if (graph.node(index) == nullptr) continue;
+    if (graph.node(index) == nullptr || !works_in_f32(*graph.node(index))) continue;
     const Node node = *graph.node(index);
-    if (node.outputs[0].dtype() != DType::f32) continue;
     for (const Rule rule : rules) {
       if (rule(graph, index, node)) break;
     }
@@ -203,7 +222,7 @@ std::vector<Node> fuse(const Graph& graph) {
   sweep(rewriter, {product_into_gated});
   sweep(rewriter, {affine_into_norm, operand_into_linear, activation_into_linear});
   sweep(rewriter, {sibling_into_linear});
-  sweep(rewriter, {norm_into_linear});
+  sweep(rewriter, {norm_into_linear, rope_into_write_cache});
   return std::move(rewriter).finish();
 }
 

@@ -1,5 +1,7 @@
 #include "compile/fused_ops.h"
 
+#include "ops/paged_attention.h"
+
 namespace treadle::ops {
 
 Signature AffineNorm::infer(Layouts inputs) const { return norm.infer(inputs.first(1)); }
@@ -15,6 +17,13 @@ Signature FusedLinear::infer(Layouts inputs) const {
     if (product.up != kAbsent) signature.packable.push_back(product.up);
     if (product.residual != kAbsent && shape.rank() > 1) signature.row_wise.push_back(product.residual);
   }
+  return signature;
+}
+
+Signature RopeWriteCache::infer(Layouts inputs) const {
+  static_assert(kTable == WriteCache::kValues + 1);
+  Signature signature = WriteCache{}.infer(inputs.first(kTable));
+  signature.row_wise.push_back(kTable);
   return signature;
 }
 

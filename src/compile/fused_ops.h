@@ -7,6 +7,7 @@
 
 #include "ops/activation.h"
 #include "ops/norm.h"
+#include "ops/rope.h"
 
 namespace treadle::ops {
 
@@ -41,6 +42,15 @@ struct FusedLinear {
   std::vector<Product> products;
   bool normalized = false;
   AffineNorm norm{};
+
+  Signature infer(Layouts inputs) const;
+};
+
+/// WriteCache of rope(keys, table), with the table as one more input.
+struct RopeWriteCache {
+  static constexpr std::string_view kName = "rope_write_cache";
+  static constexpr int kTable = 7;
+  Rope rope;
 
   Signature infer(Layouts inputs) const;
 };

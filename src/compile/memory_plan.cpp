@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <limits>
 #include <map>
+#include <set>
+#include <utility>
 
 #include "base/fail.h"
 #include "base/sizes.h"
@@ -15,31 +17,51 @@ constexpr std::int64_t kUnbounded = std::numeric_limits<std::int64_t>::max() / 2
 /// Takes the lowest gap that fits, which keeps the same few addresses warm from layer to layer.
 class Gaps {
  public:
+  Gaps() { add(0, kUnbounded); }
+
   std::int64_t take(std::int64_t bytes) {
-    const auto gap = std::ranges::find_if(sizes_, [&](const auto& entry) { return entry.second >= bytes; });
-    if (gap == sizes_.end())
+    // Only the lowest gap of each size is looked at: a long graph leaves many gaps, but of few sizes.
+    std::int64_t offset = kUnbounded;
+    for (auto gap = by_size_.lower_bound({bytes, 0}); gap != by_size_.end();
+         gap = by_size_.lower_bound({gap->first + 1, 0})) {
+      offset = std::min(offset, gap->second);
+    }
+    if (offset == kUnbounded) {
       fail<MemoryError>("out of memory: a program's intermediate values exceed the address space");
-    const auto [offset, size] = *gap;
-    sizes_.erase(gap);
-    if (size > bytes) sizes_.emplace(offset + bytes, size - bytes);
+    }
+    const std::int64_t size = remove(offset);
+    if (size > bytes) add(offset + bytes, size - bytes);
     return offset;
   }
 
   void give_back(std::int64_t offset, std::int64_t bytes) {
-    auto next = sizes_.lower_bound(offset);
-    if (next != sizes_.end() && next->first == offset + bytes) {
-      bytes += next->second;
-      next = sizes_.erase(next);
+    if (sizes_.contains(offset + bytes)) bytes += remove(offset + bytes);
+    if (const auto next = sizes_.lower_bound(offset); next != sizes_.begin()) {
+      if (const auto [start, size] = *std::prev(next); start + size == offset) {
+        offset = start;
+        bytes += remove(start);
+      }
     }
-    if (next != sizes_.begin() && std::prev(next)->first + std::prev(next)->second == offset) {
-      std::prev(next)->second += bytes;
-    } else {
-      sizes_.emplace(offset, bytes);
-    }
+    add(offset, bytes);
   }
 
  private:
-  std::map<std::int64_t, std::int64_t> sizes_{{0, kUnbounded}};
+  void add(std::int64_t offset, std::int64_t size) {
+    sizes_.emplace(offset, size);
+    by_size_.emplace(size, offset);
+  }
+
+  /// Returns the gap's size.
+  std::int64_t remove(std::int64_t offset) {
+    const std::int64_t size = sizes_.extract(offset).mapped();
+    by_size_.erase({size, offset});
+    return size;
+  }
+
+  /// By offset.
+  std::map<std::int64_t, std::int64_t> sizes_;
+  /// Sizes and offsets.
+  std::set<std::pair<std::int64_t, std::int64_t>> by_size_;
 };
 
 }  // namespace

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "base/lru_cache.h"
+#include "compile/dead_nodes.h"
 #include "compile/fuse.h"
 #include "compile/memory_plan.h"
 #include "core/apply.h"
@@ -49,21 +50,18 @@ class Planner {
   explicit Planner(const Slots& slots) : slots_(slots) {}
 
   Plan plan(std::span<const Node> nodes) && {
-    std::vector<const Node*> launched;
     for (const Node& node : nodes) {
       NodeSpec spec = node.spec();
       std::shared_ptr<const Kernel> kernel = kernel_for(node.device(), spec);
-      if (writes_nothing(spec)) continue;
       note_lifetimes(node, kernel->scratch_bytes());
       plan_.steps.push_back({std::move(spec), std::move(kernel)});
-      launched.push_back(&node);
     }
 
     memory_ = plan_memory(lifetimes_);
     plan_.arena_bytes = memory_.bytes;
     std::set<std::size_t> written;
-    for (std::size_t index = 0; index < launched.size(); ++index) {
-      const Node& node = *launched[index];
+    for (std::size_t index = 0; index < nodes.size(); ++index) {
+      const Node& node = nodes[index];
       Plan::Step& step = plan_.steps[index];
       for (const Tensor& input : node.inputs) step.operands.push_back(place(input));
       for (const Tensor& output : node.outputs) {
@@ -130,7 +128,9 @@ std::shared_ptr<const Plan> plan_for(const Graph& graph, const Slots& slots, boo
   static auto* const cache = new LruCache<Plan>(kCachedPlans);
   return cache->get(key_of(graph, slots, fused), [&] {
     ++counters().plans_built;
-    return std::make_shared<const Plan>(Planner(slots).plan(fused ? fuse(graph) : graph.nodes));
+    // First, so that a dead reader stands in the way of no fusion.
+    const Graph live = without_dead_nodes(graph);
+    return std::make_shared<const Plan>(Planner(slots).plan(fused ? fuse(live) : live.nodes));
   });
 }
 

@@ -39,7 +39,7 @@ struct Place {
   std::int64_t offset = 0;
 };
 
-/// A graph after fusion, choice of kernels and memory planning. Immutable.
+/// A graph's live nodes after fusion, choice of kernels and memory planning. Immutable.
 struct Plan {
   struct Step {
     NodeSpec spec;

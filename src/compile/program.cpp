@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "base/fail.h"
+#include "compile/overlaps.h"
 #include "compile/replay.h"
 #include "compile/trace.h"
 #include "core/apply.h"
@@ -48,14 +49,6 @@ Tensor whole_buffer(std::shared_ptr<Buffer> buffer, Device& device) {
   return Tensor({&device, std::move(buffer), 0, bytes});
 }
 
-bool overlaps_any(const Tensor& tensor, std::span<const Tensor> others) {
-  return std::ranges::any_of(others, [&](const Tensor& other) { return overlap(tensor, other); });
-}
-
-bool overlaps_sibling(std::span<const Tensor> tensors, std::size_t index) {
-  return overlaps_any(tensors[index], tensors.first(index)) || overlaps_any(tensors[index], tensors.subspan(index + 1));
-}
-
 }  // namespace
 
 class Program::State {
@@ -64,18 +57,23 @@ class Program::State {
       : device_(only_device(graph)),
         inputs_(layouts_of(graph.inputs)),
         outputs_(layouts_of(graph.outputs)),
+        among_inputs_(inputs_.size()),
+        among_outputs_(outputs_.size()),
         arena_(options.arena ? options.arena : make_arena()),
         replay_(plan_for(graph, slots, options.fuse), slots.size()) {
     arena_->reserve(device_, replay_.plan().arena_bytes);
     for (const Tensor& input : graph.inputs) live_rows_.push_back(input.data().live_rows);
     std::size_t slot = output_slot(outputs_.size());
+    std::vector<Tensor> written_captures;
     for (const std::shared_ptr<Buffer>& buffer : slots.captured()) {
       captured_.push_back(whole_buffer(buffer, device_));
-      if (writes(slot)) written_captures_.push_back(captured_.back());
+      if (writes(slot)) written_captures.push_back(captured_.back());
       replay_.bind(slot++, {buffer.get(), 0});
     }
-    for (const Tensor& written : written_captures_) {
-      if (std::ranges::count_if(captured_, [&](const Tensor& other) { return overlap(written, other); }) > 1) {
+    among_captures_.assign(captured_);
+    among_written_captures_.assign(written_captures);
+    for (const Tensor& written : written_captures) {
+      if (among_captures_.count(written) > 1) {
         fail<ValueError>("compile: the function writes to memory that it also reaches through another wrap()");
       }
     }
@@ -100,6 +98,9 @@ class Program::State {
       }
     }
 
+    among_inputs_.assign(inputs);
+    among_outputs_.assign(outputs);
+
     // Operands that the plan cannot use where they lie go through temporaries.
     std::vector<Tensor> temporaries;
     std::vector<std::pair<Tensor, Tensor>> copies_back;
@@ -114,7 +115,7 @@ class Program::State {
     for (std::size_t index = 0; index < inputs.size(); ++index) {
       const Tensor& input = inputs[index];
       const Layout& layout = inputs_[index];
-      require_unshared(index, inputs);
+      require_unshared(index, input);
       if (!same_live_rows(input.data().live_rows, live_rows_[index])) {
         fail<ValueError>("program: input {} has other live rows than its example; pass the count as an input", index);
       }
@@ -124,8 +125,8 @@ class Program::State {
     for (std::size_t index = 0; index < outputs.size(); ++index) {
       const Tensor& output = outputs[index];
       require_writable("run_into", output);
-      const bool usable = output.is_contiguous() && !overlaps_any(output, inputs) &&
-                          !overlaps_sibling(outputs, index) && !overlaps_any(output, captured_);
+      const bool usable = output.is_contiguous() && among_inputs_.count(output) == 0 &&
+                          among_outputs_.count(output) <= 1 && among_captures_.count(output) == 0;
       bind(output_slot(index), output, outputs_[index], usable, false);
     }
     replay_.bind(Slots::kArena, arena_->address());
@@ -157,12 +158,11 @@ class Program::State {
   }
 
   /// The plan ordered its steps as if no two operands shared memory, which matters only if one is written.
-  void require_unshared(std::size_t index, std::span<const Tensor> inputs) const {
-    const Tensor& input = inputs[index];
+  void require_unshared(std::size_t index, const Tensor& input) const {
     const bool written = writes(input_slot(index));
     if (written) require_writable("program", input);
-    if (written ? overlaps_sibling(inputs, index) || overlaps_any(input, captured_)
-                : overlaps_any(input, written_captures_)) {
+    if (written ? among_inputs_.count(input) > 1 || among_captures_.count(input) > 0
+                : among_written_captures_.count(input) > 0) {
       fail<ValueError>("program: input {} shares memory with another operand, and one of them is written to", index);
     }
   }
@@ -173,7 +173,11 @@ class Program::State {
   /// Of each input. The plan has captured these counts.
   std::vector<Tensor> live_rows_;
   std::vector<Tensor> captured_;
-  std::vector<Tensor> written_captures_;
+  Overlaps among_captures_;
+  Overlaps among_written_captures_;
+  // Those of the run at hand.
+  Overlaps among_inputs_;
+  Overlaps among_outputs_;
   std::shared_ptr<Arena> arena_;
   Replay replay_;
 };

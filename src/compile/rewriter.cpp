@@ -63,8 +63,8 @@ bool Rewriter::can_move(std::size_t from, std::size_t to) const {
   const Node& moved = *node(from);
   const auto written_between = [&](const Tensor& value) {
     const std::multiset<std::size_t>& writes = uses(value).writes;
-    // A node that moves up cannot join one whose result it reads.
-    return any_between(writes, from, to) || (to < from && writes.contains(to));
+    // Nor can a node join one that writes what it reads.
+    return any_between(writes, from, to) || writes.contains(to);
   };
   const auto used_between = [&](const Tensor& value) {
     return any_between(uses(value).writes, from, to) || any_between(uses(value).reads, from, to);

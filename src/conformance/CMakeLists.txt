@@ -29,6 +29,8 @@ treadle_layer(conformance
     cases/softmax.cpp
     cases/sort.cpp
     cases/statistics.cpp
+    cases/rope_bounds.cpp
+    cases/rope_modes.cpp
     cases/take_rows.cpp
     cases/unary.cpp
     catalogue.cpp

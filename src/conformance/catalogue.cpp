@@ -30,6 +30,7 @@ void add_rope_cases(Cases& cases);
 void add_softmax_cases(Cases& cases);
 void add_sort_cases(Cases& cases);
 void add_statistics_cases(Cases& cases);
+void add_rope_mode_cases(Cases& cases);
 void add_take_rows_cases(Cases& cases);
 void add_unary_cases(Cases& cases);
 
@@ -57,6 +58,7 @@ Cases gather(bool timed) {
   add_reduce_cases(cases);
   add_permute_cases(cases);
   add_rearrange_cases(cases);
+  add_rope_mode_cases(cases);
   add_rope_cases(cases);
   add_softmax_cases(cases);
   add_sort_cases(cases);

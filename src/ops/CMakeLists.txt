@@ -29,6 +29,7 @@ treadle_layer(ops
     reduce.cpp
     resize.cpp
     rope.cpp
+    rope_table.cpp
     row_scaled.cpp
     scatter.cpp
     state_scan.cpp

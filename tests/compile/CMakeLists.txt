@@ -1,8 +1,11 @@
 treadle_test(compile
   SOURCES
     fusion_test.cpp
+    long_graphs_test.cpp
     memory_plan_test.cpp
+    overlaps_test.cpp
     plan_cache_test.cpp
     program_test.cpp
+    random_graph.cpp
     random_graphs_test.cpp
   USES treadle_conformance)

@@ -66,6 +66,8 @@ TEST_F(PlanCache, TellsApartEachAttributeOfEachOp) {
                       [&](X) { return rope_table(positions, {0.5, 0.25}); },
                       [&](X) { return rope_table(positions, {0.5, 0.125}); },
                       [&](X) { return rope_table(positions, {0.5, 0.25}, 2); },
+                      [&](X) { return rope_table(positions, {0.5, 0.25}, 1, {{1, 1}}); },
+                      [&](X) { return rope_table(positions, {0.5, 0.25}, 1, {{2, 0}}); },
                       [&](X x) { return rope(x, table, RopePairing::half); },
                       [&](X x) { return rope(x, table, RopePairing::interleaved); },
                       [&](X x) { return paged_attention(x, pages, places, 1); },

@@ -4,6 +4,7 @@
 
 #include <array>
 
+#include "compile/launches.h"
 #include "core/counters.h"
 #include "core/tensor_data.h"
 #include "support/errors.h"
@@ -124,6 +125,32 @@ TEST(Program, ReportsABadIndexAndTheNextRunWorks) {
   Program program = compile([&](const Tensor& rows) { return twice(take_rows(table, rows)); }, indices({99}));
   EXPECT_TRUE(throws<IndexError>([&] { program(indices({3})); }));
   EXPECT_EQ(to_floats(program(indices({2}))), Floats{4});
+}
+
+TEST(Program, LeavesOutWhatMakesNoDifference) {
+  const Tensor captured = counting({2});
+  const auto function = [&](Tensors in) {
+    const Tensor temporary = relu(in[0]);
+    gelu(rms_norm(temporary, 0));
+    copy(temporary, captured);
+    copy(twice(temporary), in[0]);
+    copy(captured, temporary);
+    return std::vector<Tensor>{};
+  };
+  for (const bool fuse : {false, true}) {
+    const std::array inputs = {vector_of({-1, 3})};
+    Program program(function, inputs, {.fuse = fuse});
+    EXPECT_EQ(launches_of(program), (std::vector<std::string>{"activate", "copy", "binary", "copy"}));
+    program.run(inputs);
+    EXPECT_EQ(to_floats(captured), (Floats{0, 3}));
+    EXPECT_EQ(to_floats(inputs[0]), (Floats{0, 6}));
+  }
+}
+
+TEST(Program, ReportsABadIndexWhoseRowIsUnused) {
+  const Tensor table = counting({3, 1});
+  Program program = compile([&](const Tensor& rows) { return take_rows(twice(table), rows), rows; }, indices({0}));
+  EXPECT_TRUE(throws<IndexError>([&] { program(indices({3})); }));
 }
 
 TEST(Program, RefusesToWriteToAnInputThatIsSharedOrReadOnly) {

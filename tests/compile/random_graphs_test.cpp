@@ -2,83 +2,26 @@
 
 #include <algorithm>
 #include <array>
+#include <cmath>
+#include <map>
 
+#include "compile/launches.h"
+#include "compile/random_graph.h"
 #include "conformance/guarded_device.h"
 #include "support/tensors.h"
-#include "treadle/program.h"
 
 namespace treadle::test {
 namespace {
 
-using conformance::Random;
+/// By op, how many launches of it fusion made.
+using Fusions = std::map<std::string, int>;
 
-constexpr std::int64_t kSide = 32;
+/// Results that were all NaN would agree whatever was wrong.
+bool is_finite(const Tensor& x) {
+  return std::ranges::all_of(conformance::values_of(x), [](double value) { return std::isfinite(value); });
+}
 
-/// Builds the graph that a seed stands for, over square matrices, with views, shared values, writes in place and
-/// patterns that fuse. Every choice is a statement of its own, so that the order of evaluation cannot matter.
-class RandomGraph {
- public:
-  RandomGraph(std::uint64_t seed, Tensors inputs, Tensors weights)
-      : random_(seed), values_(inputs.begin(), inputs.end()), weights_(weights) {}
-
-  std::vector<Tensor> results() {
-    for (std::int64_t steps = random_.integer(3, 24); steps > 0; --steps) values_.push_back(step());
-    std::vector<Tensor> results = {values_.back()};
-    while (random_.one_in(2)) results.push_back(any());
-    return results;
-  }
-
- private:
-  const Tensor& pick(Tensors tensors) { return tensors[random_.integer(0, std::ssize(tensors) - 1)]; }
-  Tensor any() { return pick(values_); }
-  Tensor row() { return slice(any(), 0, 3, 4); }
-  Activation activation() { return static_cast<Activation>(random_.integer(0, 3)); }
-
-  Tensor step() {
-    const Tensor x = random_.one_in(4) ? any() : values_.back();
-    const Tensor other = random_.one_in(2) ? row() : any();
-    const bool heads = random_.one_in(2);
-    switch (random_.integer(0, 12)) {
-      case 0:
-      case 1:
-        return heads ? x + other : other + x;
-      case 2:
-        return heads ? x * relu(layer_norm(other, 1)) : x - other;
-      case 3: {
-        const Tensor gain = rms_norm(other, 1);
-        return (heads ? rms_norm(x, 1e-5F) : layer_norm(x, 1e-5F)) * gain;
-      }
-      case 4:
-        return activate(x, activation());
-      case 5:
-      case 6:
-        return linear(x, pick(weights_));
-      case 7: {
-        const Tensor gate = linear(x, pick(weights_));
-        const Tensor up = linear(heads ? x : any(), pick(weights_));
-        return activate(gate, activation()) * up;
-      }
-      case 8:
-        return heads ? transpose(x) : reshape(permute(reshape(x, {4, 8, kSide}), {1, 0, 2}), {kSide, kSide});
-      case 9:
-        return heads ? cast(cast(x, DType::bf16), DType::f32) : linear(x, rms_norm(any(), 1));
-      case 10: {
-        const Tensor target = any();
-        copy(slice(x, 0, 0, 16), slice(target, 0, heads ? 0 : 1, kSide, 2));
-        return heads ? x : target;
-      }
-      default:
-        return heads ? rms_norm(x, 1e-5F) : layer_norm(x, 1e-5F);
-    }
-  }
-
-  Random random_;
-  std::vector<Tensor> values_;
-  Tensors weights_;
-};
-
-/// Returns the number of graphs in which something fused.
-int expect_compiled_equal_to_eager(Device& device, int graphs) {
+Fusions expect_compiled_equal_to_eager(Device& device, int graphs, bool differentiated) {
   const auto weight = [&](DType dtype) {
     return cast(noise({kSide, kSide}, 1 + block_bytes(dtype), device, 0.15), dtype);
   };
@@ -88,35 +31,49 @@ int expect_compiled_equal_to_eager(Device& device, int graphs) {
     return std::array{noise({kSide, kSide}, seed, device), noise({kSide, kSide}, ~seed, device)};
   };
   const auto arena = make_arena();
-  int fused = 0;
+  Fusions fusions;
   for (int seed = 0; seed < graphs; ++seed) {
-    const auto function = [&](Tensors in) { return RandomGraph(seed, in, weights).results(); };
+    SCOPED_TRACE(testing::Message() << "seed " << seed);
+    const auto function = [&](Tensors in) { return random_graph(seed, in, weights, differentiated); };
     std::array programs = {Program(function, inputs(0), {false, arena}), Program(function, inputs(0), {true, arena})};
-    fused += programs[0].describe() != programs[1].describe() ? 1 : 0;
+    for (const std::string& op : launches_of(programs[0])) --fusions[op];
+    for (const std::string& op : launches_of(programs[1])) ++fusions[op];
     for (const int data : {1, 2}) {
       const std::array eager_inputs = inputs(data);
       const std::vector<Tensor> expected = function(eager_inputs);
+      EXPECT_TRUE(std::ranges::all_of(expected, is_finite));
       for (Program& program : programs) {
         const std::array replay_inputs = inputs(data);
         EXPECT_TRUE(std::ranges::equal(program.run(replay_inputs), expected, same_bits) &&
                     std::ranges::equal(replay_inputs, eager_inputs, same_bits))
-            << "seed " << seed << ":\n"
             << program.describe();
       }
     }
   }
-  return fused;
+  return fusions;
 }
 
-TEST(RandomGraphs, GiveTheEagerBitsOnTheCpu) { EXPECT_GT(expect_compiled_equal_to_eager(cpu(), 400), 200); }
+TEST(RandomGraphs, GiveTheEagerBitsOnTheCpu) {
+  Fusions fusions = expect_compiled_equal_to_eager(cpu(), 400, false);
+  for (const char* op : {"affine_norm", "fused_linear", "gated", "rope_write_cache", "soft_cap"}) {
+    EXPECT_GE(fusions[op], 20) << op;
+  }
+}
+
+TEST(RandomGraphs, GiveTheEagerGradientsOnTheCpu) {
+  Fusions fusions = expect_compiled_equal_to_eager(cpu(), 200, true);
+  for (const char* op : {"affine_norm", "fused_linear"}) EXPECT_GE(fusions[op], 5) << op;
+}
 
 TEST(RandomGraphs, WriteNothingButTheirResults) {
   conformance::GuardedDevice guarded(cpu());
-  expect_compiled_equal_to_eager(guarded, 60);
+  expect_compiled_equal_to_eager(guarded, 60, false);
+  expect_compiled_equal_to_eager(guarded, 20, true);
 }
 
 TEST(RandomGraphs, GiveTheEagerBitsOnTheReferenceWhichRefusesMostFusions) {
-  expect_compiled_equal_to_eager(reference(), 60);
+  EXPECT_EQ(expect_compiled_equal_to_eager(reference(), 60, false)["fused_linear"], 0);
+  expect_compiled_equal_to_eager(reference(), 20, true);
 }
 
 }  // namespace

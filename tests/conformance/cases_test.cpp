@@ -72,6 +72,27 @@ TEST(Cases, OfCopyAreThoseOfTheTestData) {
   EXPECT_EQ(generated, listed);
 }
 
+TEST(Cases, OfRopeBeginWithThoseOfTheTestData) {
+  const std::optional<std::string> folder = environment("TREADLE_TEST_DATA");
+  if (!folder) GTEST_SKIP() << "TREADLE_TEST_DATA is not set";
+  std::ifstream file(*folder + "/rope.csv");
+  std::string header;
+  ASSERT_TRUE(std::getline(file, header));
+
+  const Cases cases = select(all_cases(), {.ops = "rope"});
+  std::size_t count = 0;
+  for (std::string line; std::getline(file, line); ++count) {
+    std::istringstream columns(header);
+    std::istringstream row(line);
+    std::string listed;
+    for (std::string column, value; std::getline(columns, column, ',') && std::getline(row, value, ',');) {
+      listed += fmt::format("{}{}={}", listed.empty() ? "" : ",", column, value);
+    }
+    ASSERT_EQ(cases.at(count).params, listed);
+  }
+  EXPECT_EQ(count, 288);
+}
+
 TEST(Inputs, RandomBlocksOfEveryFormatAreFiniteAndOfModestSize) {
   Random random(1);
   for (const DType dtype : weight_types()) {

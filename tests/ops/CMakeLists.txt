@@ -12,3 +12,4 @@ treadle_test(reduce SOURCES norm_test.cpp reduce_test.cpp USES treadle_test_orac
 treadle_test(image SOURCES image_test.cpp USES treadle_test_oracle)
 treadle_test(product SOURCES product_test.cpp USES treadle_test_oracle)
 treadle_test(move SOURCES index_test.cpp rearrange_test.cpp USES treadle_test_oracle)
+treadle_test(position SOURCES position_test.cpp USES treadle_test_oracle)

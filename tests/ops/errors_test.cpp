@@ -26,9 +26,6 @@ TEST(Operands, OfTheWrongShapeAreNamed) {
   EXPECT_TRUE(throws<ShapeError>([] { gated(counting({2, 3}), counting({3}), Activation::silu); }, {"gated"}));
   EXPECT_TRUE(throws<ShapeError>([] { rms_norm(counting({}), 0); }, {"rms_norm"}));
   EXPECT_TRUE(throws<ShapeError>([] { take_rows(counting({3}), indices({0})); }, {"take_rows"}));
-  for (const Shape& table : {Shape{5, 2, 5}, Shape{5, 3, 4}, Shape{4, 2, 4}, Shape{2, 4}, Shape{4}}) {
-    EXPECT_TRUE(throws<ShapeError>([&] { rope(counting({5, 3, 8}), counting(table)); }, {"rope"})) << to_string(table);
-  }
 }
 
 TEST(Operands, OfTheWrongTypeAreNamed) {
@@ -41,8 +38,6 @@ TEST(Operands, OfTheWrongTypeAreNamed) {
   EXPECT_TRUE(throws<TypeError>([&] { linear(x, cast(x, DType::i32)); }, {"linear", "i32"}));
   EXPECT_TRUE(throws<TypeError>([&] { linear(quantize(x, DType::q8_0), x); }, {"linear", "q8_0"}));
   EXPECT_TRUE(throws<TypeError>([&] { take_rows(x, counting({1})); }, {"take_rows", "f32"}));
-  EXPECT_TRUE(throws<TypeError>([&] { rope_table(counting({1}), {1.0}); }, {"rope_table", "f32"}));
-  EXPECT_TRUE(throws<TypeError>([&] { rope(x, of_type({2, 16}, DType::f16)); }, {"rope", "f16"}));
 }
 
 TEST(Operands, OnDifferentDevicesAreRefused) {

@@ -126,6 +126,7 @@ Prepare* prepare_step_of(std::string_view op) {
       {ops::Softmax::kName, prepare_softmax},
       {ops::SoftmaxBackward::kName, prepare_softmax_backward},
       {ops::Sort::kName, prepare_sort},
+      {ops::RopeWriteCache::kName, prepare_write_cache},
       {ops::TakeRows::kName, prepare_take_rows},
       {ops::Unary::kName, prepare_unary},
       {ops::UnaryBackward::kName, prepare_unary_backward},

@@ -6,10 +6,20 @@
 
 namespace treadle::cpu_backend {
 
-/// Loops over one contiguous head. `out` may be an input.
+/// How one head turns.
+struct Turn {
+  const float* cosines;
+  const float* sines;
+  std::int64_t pairs;
+  RopePairing pairing;
+  /// 1, or -1 to turn the other way.
+  float direction;
+};
+
+/// Loops over one contiguous head. `out` may be `x`.
 struct PositionKernels {
-  /// `table` is the cosines, then the sines.
-  void (*rotate)(RopePairing pairing, const float* x, const float* table, float* out, std::int64_t pairs);
+  /// Writes only the channels that turn.
+  void (*rotate)(const Turn& turn, const float* x, float* out);
 };
 
 }  // namespace treadle::cpu_backend

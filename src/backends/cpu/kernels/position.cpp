@@ -6,15 +6,16 @@
 namespace treadle::cpu_backend::TREADLE_ISA {
 namespace {
 
-void rotate(RopePairing pairing, const float* x, const float* table, float* out, std::int64_t pairs) {
-  for_each_vector(pairs, [&](std::int64_t at, std::int64_t some) TREADLE_INLINE_LAMBDA {
-    const F32 cosine = load_some(table + at, some);
-    const F32 sine = load_some(table + pairs + at, some);
-    if (pairing == RopePairing::half) {
+void rotate(const Turn& given, const float* x, float* out) {
+  const Turn turn = given;  // No store can change a copy, so it stays in registers.
+  for_each_vector(turn.pairs, [&](std::int64_t at, std::int64_t some) TREADLE_INLINE_LAMBDA {
+    const F32 cosine = load_some(turn.cosines + at, some);
+    const F32 sine = load_some(turn.sines + at, some) * turn.direction;
+    if (turn.pairing == RopePairing::half) {
       const F32 first = load_some(x + at, some);
-      const F32 second = load_some(x + pairs + at, some);
+      const F32 second = load_some(x + turn.pairs + at, some);
       store_some(out + at, first * cosine - second * sine, some);
-      store_some(out + pairs + at, first * sine + second * cosine, some);
+      store_some(out + turn.pairs + at, first * sine + second * cosine, some);
       return;
     }
     const F32 low = load_some(x + 2 * at, 2 * some);
