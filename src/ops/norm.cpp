@@ -1,18 +1,15 @@
 #include "ops/norm.h"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
-#include <limits>
 #include <numeric>
 
 #include "core/apply.h"
 #include "core/tensor_data.h"
 #include "ops/checks.h"
 #include "ops/lines.h"
-#include "treadle/ops/data.h"
-#include "treadle/ops/elementwise.h"
 #include "treadle/ops/norm.h"
-#include "treadle/ops/reduce.h"
 #include "treadle/ops/shape.h"
 
 namespace treadle {
@@ -29,15 +26,16 @@ double mean_of(const std::vector<double>& x) {
   return std::accumulate(x.begin(), x.end(), 0.0) / static_cast<double>(x.size());
 }
 
-double mean_product(const std::vector<double>& a, const std::vector<double>& b) {
-  return std::inner_product(a.begin(), a.end(), b.begin(), 0.0) / static_cast<double>(a.size());
+double dot(const std::vector<double>& a, const std::vector<double>& b) {
+  return std::inner_product(a.begin(), a.end(), b.begin(), 0.0);
 }
 
 /// Returns what it has divided the row by.
 double normalize(const Norm& norm, std::vector<double>& x) {
-  const double mean = norm.centered ? mean_of(x) : 0.0;
+  const double mean = norm.kind == NormKind::layer ? mean_of(x) : 0.0;
   for (double& value : x) value -= mean;
-  const double root = std::sqrt(mean_product(x, x) + norm.epsilon);
+  const double root = norm.kind == NormKind::l2 ? std::max<double>(std::sqrt(dot(x, x)), norm.epsilon)
+                                                : std::sqrt(dot(x, x) / static_cast<double>(x.size()) + norm.epsilon);
   for (double& value : x) value /= root;
   return root;
 }
@@ -46,7 +44,8 @@ double normalize(const Norm& norm, std::vector<double>& x) {
 
 Signature Norm::infer(Layouts inputs) const {
   const Layout& x = inputs[0];
-  require_normable(centered ? "layer_norm" : "rms_norm", x, 1, epsilon);
+  constexpr std::array kNames = {"rms_norm", "layer_norm", "l2_norm"};
+  require_normable(kNames.at(static_cast<std::size_t>(kind)), x, 1, epsilon);
   return row_by_row({Result::fresh(x.dtype, x.shape)}, x);
 }
 
@@ -70,10 +69,12 @@ Signature NormBackward::infer(Layouts inputs) const {
 void NormBackward::reference(HostViews inputs, HostViews outputs) const {
   for (std::int64_t row = 0; row < outputs[0].rows(); ++row) {
     std::vector<double> y = inputs[0].read(row);
+    const bool is_floored = norm.kind == NormKind::l2 && std::sqrt(dot(y, y)) < norm.epsilon;
     const double root = normalize(norm, y);
     std::vector<double> gradient = inputs[1].read(row);
-    const double through_mean = norm.centered ? mean_of(gradient) : 0.0;
-    const double through_root = mean_product(gradient, y);
+    const double through_mean = norm.kind == NormKind::layer ? mean_of(gradient) : 0.0;
+    const double terms = norm.kind == NormKind::l2 ? 1 : static_cast<double>(y.size());
+    const double through_root = is_floored ? 0 : dot(gradient, y) / terms;
     for (std::size_t i = 0; i < y.size(); ++i) gradient[i] = (gradient[i] - through_mean - y[i] * through_root) / root;
     outputs[0].write(row, gradient);
   }
@@ -81,8 +82,9 @@ void NormBackward::reference(HostViews inputs, HostViews outputs) const {
 
 }  // namespace ops
 
-Tensor rms_norm(const Tensor& x, float epsilon) { return apply(ops::Norm{false, epsilon}, {x}); }
-Tensor layer_norm(const Tensor& x, float epsilon) { return apply(ops::Norm{true, epsilon}, {x}); }
+Tensor rms_norm(const Tensor& x, float epsilon) { return apply(ops::Norm{ops::NormKind::rms, epsilon}, {x}); }
+Tensor layer_norm(const Tensor& x, float epsilon) { return apply(ops::Norm{ops::NormKind::layer, epsilon}, {x}); }
+Tensor l2_norm(const Tensor& x, float epsilon) { return apply(ops::Norm{ops::NormKind::l2, epsilon}, {x}); }
 
 Tensor group_norm(const Tensor& x, std::int64_t groups, float epsilon) {
   ops::require_normable("group_norm", x.data().layout, 2, epsilon);
@@ -92,15 +94,6 @@ Tensor group_norm(const Tensor& x, std::int64_t groups, float epsilon) {
   }
   const Tensor rows = x.count() == 0 ? x : reshape(x, {x.size(0), groups, -1});
   return reshape(layer_norm(rows, epsilon), x.shape());
-}
-
-Tensor l2_norm(const Tensor& x, float epsilon) {
-  ops::require_normable("l2_norm", x.data().layout, 1, epsilon);
-  // The floor goes under the root, whose slope at 0 is infinite.
-  const double floor = std::max<double>(epsilon, 1e-18);
-  const Tensor wide = cast(x, DType::f32);
-  const Tensor squares = clamp(sum(square(wide), -1, true), floor * floor, std::numeric_limits<double>::infinity());
-  return cast(wide / sqrt(squares), x.dtype());
 }
 
 }  // namespace treadle

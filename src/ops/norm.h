@@ -1,14 +1,14 @@
 #pragma once
 
 #include "core/op.h"
+#include "ops/norm_kind.h"
 
 namespace treadle::ops {
 
 /// (x)
 struct Norm {
   static constexpr std::string_view kName = "norm";
-  /// Whether the mean is taken off first: a layer norm, and not an RMS norm.
-  bool centered;
+  NormKind kind;
   float epsilon;
 
   Signature infer(Layouts inputs) const;

@@ -33,12 +33,12 @@ void expect_distinct_keys(const Value& value, std::initializer_list<void (*)(Val
 TEST(Key, HoldsEachFieldOfANode) {
   const Layout layout = dense_layout(DType::f32, {4, 8});
   expect_distinct_keys<NodeSpec>(
-      {ops::Norm{false, 1e-5F}, {layout}, {layout}},
-      {[](NodeSpec& spec) { spec.op = ops::Norm{true, 1e-5F}; }, [](NodeSpec& spec) { spec.op = ops::Activate{}; },
-       [](NodeSpec& spec) { spec.op = ops::Gated{}; }, [](NodeSpec& spec) { spec.has_live_rows = true; },
-       [](NodeSpec& spec) { spec.inputs[0].dtype = DType::f16; }, [](NodeSpec& spec) { spec.inputs[0].shape[0] = 5; },
-       [](NodeSpec& spec) { spec.inputs[0].strides[0] = 9; }, [](NodeSpec& spec) { spec.inputs[0].packed = true; },
-       [](NodeSpec& spec) { spec.inputs[0].packed_bytes = 1; },
+      {ops::Norm{ops::NormKind::rms, 1e-5F}, {layout}, {layout}},
+      {[](NodeSpec& spec) { spec.op = ops::Norm{ops::NormKind::layer, 1e-5F}; },
+       [](NodeSpec& spec) { spec.op = ops::Activate{}; }, [](NodeSpec& spec) { spec.op = ops::Gated{}; },
+       [](NodeSpec& spec) { spec.has_live_rows = true; }, [](NodeSpec& spec) { spec.inputs[0].dtype = DType::f16; },
+       [](NodeSpec& spec) { spec.inputs[0].shape[0] = 5; }, [](NodeSpec& spec) { spec.inputs[0].strides[0] = 9; },
+       [](NodeSpec& spec) { spec.inputs[0].packed = true; }, [](NodeSpec& spec) { spec.inputs[0].packed_bytes = 1; },
        [](NodeSpec& spec) { spec.outputs[0].dtype = DType::f16; },
        [](NodeSpec& spec) {
          spec.inputs.push_back(spec.outputs[0]);
@@ -55,7 +55,7 @@ TEST(Key, HoldsEachFieldOfTheFusedOps) {
        [](Fused& op) { op.products[0].activation = Activation::gelu; }, [](Fused& op) { op.products[0].up = 2; },
        [](Fused& op) { op.products[0].residual = 2; }, [](Fused& op) { op.products.push_back({.weight = 1}); },
        [](Fused& op) { op.normalized = true; }, [](Fused& op) { op.norm.gain = 2; },
-       [](Fused& op) { op.norm.shift = 2; }, [](Fused& op) { op.norm.norm.centered = true; },
+       [](Fused& op) { op.norm.shift = 2; }, [](Fused& op) { op.norm.norm.kind = ops::NormKind::layer; },
        [](Fused& op) { op.norm.norm.epsilon = 1; }});
 }
 

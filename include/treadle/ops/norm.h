@@ -16,14 +16,14 @@ Tensor rms_norm(const Tensor& x, float epsilon);
 /// (x - mean(x)) / sqrt(variance(x) + epsilon), with the biased variance.
 Tensor layer_norm(const Tensor& x, float epsilon);
 
-// ---- Other norms ----
+/// x / max(sqrt(sum(x^2)), epsilon)
+Tensor l2_norm(const Tensor& x, float epsilon);
+
+// ---- Norms of images ----
 
 /// layer_norm() of `x` [batch, channels, ...] over each of `groups` runs of channels, with all their later axes.
 /// Throws ShapeError unless `groups` is positive and divides the channels.
 Tensor group_norm(const Tensor& x, std::int64_t groups, float epsilon);
-
-/// x / max(sqrt(sum(x^2)), epsilon) over the last axis. An epsilon below 1e-18 counts as that.
-Tensor l2_norm(const Tensor& x, float epsilon);
 
 // ---- Softmax ----
 // A scale, a mask or a bias is applied first: softmax(x * scale + mask).

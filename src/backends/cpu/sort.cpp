@@ -42,6 +42,39 @@ const Entry* radix_sort(Entry* entries, Entry* spare, std::int64_t count) {
   return entries;
 }
 
+/// The `count` least of the entries that it is given, in room for twice as many. A few are kept in order. Of more,
+/// the worse half is dropped whenever the room is full.
+template <class Entry>
+class Leaders {
+ public:
+  Leaders(Entry* room, std::int64_t count) : entries_(room), count_(count) {}
+
+  bool admits(Entry entry) const { return entry < bar_; }
+
+  void add(Entry entry) {
+    std::int64_t at = held_++;
+    for (; keeps_order() && at > 0 && entry < entries_[at - 1]; --at) entries_[at] = entries_[at - 1];
+    entries_[at] = entry;
+    if (held_ < (keeps_order() ? count_ : 2 * count_)) return;
+    if (!keeps_order()) std::nth_element(entries_, entries_ + count_ - 1, entries_ + held_);
+    held_ = count_;
+    bar_ = entries_[count_ - 1];
+  }
+
+  const Entry* sorted() {
+    if (!keeps_order()) std::sort(entries_, entries_ + held_);
+    return entries_;
+  }
+
+ private:
+  bool keeps_order() const { return count_ <= 64; }
+
+  Entry* entries_;
+  std::int64_t count_;
+  std::int64_t held_ = 0;
+  Entry bar_ = ~Entry{0};
+};
+
 template <std::size_t kBytes>
 void pick_stored(const std::byte* row, std::int64_t step, const std::int32_t* indices, std::byte* out,
                  std::int64_t count) {
@@ -58,7 +91,7 @@ class Sort final : public CpuKernel {
         loops_(loops),
         input_(context, spec.inputs[0]),
         selects_(op_.order == Order::descending && 8 * op_.count <= input_.width()),
-        room_(selects_ ? 2 * op_.count + 16 : 2 * input_.width()),
+        room_(selects_ ? 2 * op_.count : 2 * input_.width()),
         entries_(scratch().template add<Entry>(room_, context.threads)) {}
 
   void launch(const Launch& launch) const override {
@@ -108,25 +141,17 @@ class Sort final : public CpuKernel {
     return entries;
   }
 
-  /// Keeps the entries that pass a bar. Whenever the room is full, all but the best go and the bar rises, so that most
-  /// pieces are dismissed by their largest element.
-  const Entry* select_largest(const std::byte* input, std::int64_t row, Entry* entries) const {
-    Entry bar = ~Entry{0};
-    std::int64_t held = 0;
+  /// Keeps the entries that pass a rising bar, so that most pieces are dismissed by their largest element.
+  const Entry* select_largest(const std::byte* input, std::int64_t row, Entry* room) const {
+    Leaders<Entry> leaders(room, op_.count);
     read_row(input, row, 64, [&](const Value* x, std::int64_t first, std::int64_t count) {
-      if (entry_of(loops_.fold(Fold::max, x, count), first, Order::descending) > bar) return;
+      if (!leaders.admits(entry_of(loops_.fold(Fold::max, x, count), first, Order::descending))) return;
       for (std::int64_t i = 0; i < count; ++i) {
         const Entry entry = entry_of(x[i], first + i, Order::descending);
-        if (entry > bar) continue;
-        entries[held++] = entry;
-        if (held < room_) continue;
-        std::nth_element(entries, entries + op_.count - 1, entries + held);
-        held = op_.count;
-        bar = entries[held - 1];
+        if (leaders.admits(entry)) leaders.add(entry);
       }
     });
-    std::sort(entries, entries + held);
-    return entries;
+    return leaders.sorted();
   }
 
   ops::Sort op_;

@@ -99,7 +99,7 @@ Bounded group_norm(const Bounded& x, std::int64_t groups, float epsilon) {
   return {treadle::group_norm(x.value, groups, epsilon), layer_norm(rows, epsilon).error};
 }
 
-void add_composed_norms(Cases& cases) {
+void add_group_norm(Cases& cases) {
   std::vector<Rows> all = {{.shape = {2, 6}}, {.shape = {2, 6, 0}}, {.shape = {2, 12, 33, 35}}};
   for (const View view : kViews) all.push_back({.shape = {2, 6, 3, 19}, .view = view});
   for (const DType dtype : {DType::f16, DType::bf16})
@@ -109,11 +109,31 @@ void add_composed_norms(Cases& cases) {
   for (const Rows& p : all) {
     const Draw draw = [=](Random& random) -> Operands { return {p.draw(random)}; };
     add(cases, "group_norm", "groups=2," + p.params(), draw, [=](auto in) { return group_norm(in[0], 2, p.epsilon); });
-    const auto unit = [=](Tensors in) { return as_list(l2_norm(in[0], p.epsilon)); };
-    add_rounded(cases, "l2_norm", p.params(), draw, unit, unit, sum_roundings(p.shape[-1]) / 2 + 12);
   }
   add_timed_lines(cases, "group_norm", {2, 320, 64, 64}, 1,
                   [](Tensors in) { return as_list(group_norm(in[0], 32, 1e-5F)); });
+}
+
+void add_l2_norm(Cases& cases) {
+  for (const Rows& p : all_rows()) {
+    const auto unit = [=](Tensors in) { return as_list(l2_norm(in[0], p.epsilon)); };
+    add_rounded(
+        cases, "l2_norm", p.params(), [=](Random& random) -> Operands { return {p.draw(random)}; }, unit, unit,
+        row_roundings(p.shape[-1]) / 2 + 8);
+  }
+  for (const Rows& p : {Rows{}, Rows{.dtype = DType::f16, .view = View::stepped}, Rows{.epsilon = 100}}) {
+    const auto magnitudes = [=](Tensors in) {
+      const Tensor x = finite_sizes(in[0]);
+      const Tensor g = finite_sizes(in[1]);
+      const Tensor length = clamp(sqrt(sum(square(x), -1, true)), p.epsilon, INFINITY);
+      return as_list((g + x * sum(g * x, -1, true) / square(length)) / length);
+    };
+    add_rounded(
+        cases, "l2_norm_backward", p.params(),
+        [=](Random& random) -> Operands { return {p.draw(random), p.draw(random)}; },
+        backward([=](Tensors in) { return as_list(l2_norm(in[0], p.epsilon)); }), magnitudes,
+        3 * row_roundings(p.shape[-1]) + 16);
+  }
   add_timed_lines(cases, "l2_norm", {2048, 1024}, -1, [](Tensors in) { return as_list(l2_norm(in[0], 1e-12F)); });
 }
 
@@ -124,7 +144,8 @@ void add_norm_cases(Cases& cases) {
   add_norm(cases, "layer_norm", [](const auto& x, float epsilon) { return layer_norm(x, epsilon); });
   add_norm_backward(cases, "rms_norm", false);
   add_norm_backward(cases, "layer_norm", true);
-  add_composed_norms(cases);
+  add_group_norm(cases);
+  add_l2_norm(cases);
 }
 
 }  // namespace treadle::conformance

@@ -40,7 +40,7 @@ void add_sort_cases(Cases& cases) {
     add_exact(cases, "top_k", fmt::format("k={},{}", k, lines.params()), lines.operand(),
               [=](Tensors in) { return both(top_k(in[0], k, lines.axis)); });
   }
-  for (const std::int64_t k : {0, 1, 50, 3000}) {
+  for (const std::int64_t k : {0, 1, 50, 200, 3000}) {
     const Lines lines{.shape = {5003}};
     add_exact(cases, "top_k", fmt::format("k={},{}", k, lines.params()), lines.operand(),
               [=](Tensors in) { return both(top_k(in[0], k)); });

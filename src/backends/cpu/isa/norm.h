@@ -2,6 +2,8 @@
 
 #include <cstdint>
 
+#include "ops/norm_kind.h"
+
 namespace treadle::cpu_backend {
 
 /// log_softmax(x) is (x - peak) - log_total. Where all are -infinity, both are 0.
@@ -12,8 +14,8 @@ struct SoftmaxShift {
 
 /// Loops over one contiguous row. `out` may be an input.
 struct NormKernels {
-  void (*normalize)(bool centered, float epsilon, const float* x, float* out, std::int64_t count);
-  void (*normalize_backward)(bool centered, float epsilon, const float* x, const float* gradient, float* out,
+  void (*normalize)(ops::NormKind kind, float epsilon, const float* x, float* out, std::int64_t count);
+  void (*normalize_backward)(ops::NormKind kind, float epsilon, const float* x, const float* gradient, float* out,
                              std::int64_t count);
 
   /// softmax(x) * factor

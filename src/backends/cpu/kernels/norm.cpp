@@ -7,6 +7,8 @@
 namespace treadle::cpu_backend::TREADLE_ISA {
 namespace {
 
+using ops::NormKind;
+
 constexpr std::int64_t kChains = 4;
 constexpr std::int64_t kStep = kChains * kLanes;
 constexpr float kInfinity = __builtin_inff();
@@ -41,6 +43,22 @@ TREADLE_INLINE float sum_of(std::int64_t count, Function function, const Floats*
                                  TREADLE_INLINE_LAMBDA { return function(load_some(inputs + at, some)...); });
 }
 
+/// How far ahead to prefetch, so that a row arrives while the one before it is worked on in the cache. A long row's
+/// neighbour goes to another thread.
+TREADLE_INLINE std::int64_t next_row(std::int64_t count) { return count <= 4096 ? count : 0; }
+
+TREADLE_INLINE void prefetch(const float* values) { __builtin_prefetch(values, 0, 2); }
+
+/// map(), for the last pass over a row.
+template <class Function, class... Floats>
+TREADLE_INLINE void finish_row(float* out, std::int64_t count, Function function, const Floats*... inputs) {
+  const std::int64_t ahead = next_row(count);
+  for_each_vector(count, [&](std::int64_t at, std::int64_t some) TREADLE_INLINE_LAMBDA {
+    (prefetch(inputs + at + ahead), ...);
+    store_some(out + at, function(load_some(inputs + at, some)...), some);
+  });
+}
+
 float plain_sum(const float* x, std::int64_t count) {
   return sum_of(count, [](F32 value) TREADLE_INLINE_LAMBDA { return value; }, x);
 }
@@ -49,31 +67,36 @@ float plain_sum(const float* x, std::int64_t count) {
 struct Spread {
   float mean;
   float inverse;
+  /// The share that each square has in what is under the root.
+  float share;
 };
 
-Spread spread_of(bool centered, float epsilon, const float* x, std::int64_t count) {
-  const float mean = centered ? plain_sum(x, count) / static_cast<float>(count) : 0;
+Spread spread_of(NormKind kind, float epsilon, const float* x, std::int64_t count) {
+  const float mean = kind == NormKind::layer ? plain_sum(x, count) / static_cast<float>(count) : 0;
   const float squares =
       sum_of(count, [=](F32 value) TREADLE_INLINE_LAMBDA { return (value - mean) * (value - mean); }, x);
-  return {mean, 1 / __builtin_sqrtf(squares / static_cast<float>(count) + epsilon)};
+  const auto terms = static_cast<float>(count);
+  if (kind != NormKind::l2) return {mean, 1 / __builtin_sqrtf(squares / terms + epsilon), 1 / terms};
+  const float length = __builtin_sqrtf(squares);
+  return length < epsilon ? Spread{0, 1 / epsilon, 0} : Spread{0, 1 / length, 1};
 }
 
-void normalize(bool centered, float epsilon, const float* x, float* out, std::int64_t count) {
-  const Spread spread = spread_of(centered, epsilon, x, count);
-  map(out, count, [=](F32 value) TREADLE_INLINE_LAMBDA { return (value - spread.mean) * spread.inverse; }, x);
+void normalize(NormKind kind, float epsilon, const float* x, float* out, std::int64_t count) {
+  const Spread spread = spread_of(kind, epsilon, x, count);
+  finish_row(out, count, [=](F32 value) TREADLE_INLINE_LAMBDA { return (value - spread.mean) * spread.inverse; }, x);
 }
 
-void normalize_backward(bool centered, float epsilon, const float* x, const float* gradient, float* out,
+void normalize_backward(NormKind kind, float epsilon, const float* x, const float* gradient, float* out,
                         std::int64_t count) {
-  const Spread spread = spread_of(centered, epsilon, x, count);
+  const Spread spread = spread_of(kind, epsilon, x, count);
   const auto normal = [=](F32 value) TREADLE_INLINE_LAMBDA { return (value - spread.mean) * spread.inverse; };
   const auto product = [=](F32 value, F32 arrived) TREADLE_INLINE_LAMBDA { return normal(value) * arrived; };
-  const float through_mean = centered ? plain_sum(gradient, count) / static_cast<float>(count) : 0;
-  const float through_root = sum_of(count, product, x, gradient) / static_cast<float>(count);
+  const float through_mean = kind == NormKind::layer ? plain_sum(gradient, count) / static_cast<float>(count) : 0;
+  const float through_root = sum_of(count, product, x, gradient) * spread.share;
   const auto slope = [=](F32 value, F32 arrived) TREADLE_INLINE_LAMBDA {
     return (arrived - through_mean - normal(value) * through_root) * spread.inverse;
   };
-  map(out, count, slope, x, gradient);
+  finish_row(out, count, slope, x, gradient);
 }
 
 /// The largest element that is not NaN, or 0 if that is -infinity.
@@ -86,7 +109,10 @@ float peak_of(const float* x, std::int64_t count) {
 
 void softmax(const float* x, float factor, float* out, std::int64_t count) {
   const float peak = peak_of(x, count);
+  const std::int64_t ahead = next_row(count);
   const float total = sum_of_terms(count, [=](std::int64_t at, std::int64_t some) TREADLE_INLINE_LAMBDA {
+    prefetch(x + at + ahead);
+    prefetch(out + at + ahead);
     const F32 weights = exp_of_negative(load_some(x + at, some) - peak);
     store_some(out + at, weights, some);
     return weights;
@@ -97,7 +123,11 @@ void softmax(const float* x, float factor, float* out, std::int64_t count) {
 
 SoftmaxShift softmax_shift(const float* x, std::int64_t count) {
   const float peak = peak_of(x, count);
-  const float total = sum_of(count, [=](F32 value) TREADLE_INLINE_LAMBDA { return exp_of_negative(value - peak); }, x);
+  const std::int64_t ahead = next_row(count);
+  const float total = sum_of_terms(count, [=](std::int64_t at, std::int64_t some) TREADLE_INLINE_LAMBDA {
+    prefetch(x + at + ahead);
+    return exp_of_negative(load_some(x + at, some) - peak);
+  });
   return {peak, total == 0 ? 0 : __builtin_logf(total)};
 }
 
@@ -111,10 +141,10 @@ void softmax_backward(bool logarithm, const float* y, const float* gradient, flo
     const float total = plain_sum(gradient, count);
     const auto slope = [=](F32 value, F32 arrived)
                            TREADLE_INLINE_LAMBDA { return arrived - exp_of_negative(value) * total; };
-    map(out, count, slope, y, gradient);
+    finish_row(out, count, slope, y, gradient);
   } else {
     const float total = sum_of(count, [](F32 a, F32 b) TREADLE_INLINE_LAMBDA { return a * b; }, y, gradient);
-    map(
+    finish_row(
         out, count, [=](F32 value, F32 arrived) TREADLE_INLINE_LAMBDA { return value * (arrived - total); }, y,
         gradient);
   }
