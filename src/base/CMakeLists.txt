@@ -9,6 +9,7 @@ treadle_layer(base
     files.cpp
     log.cpp
     machine.cpp
+    page_pool.cpp
     pages.cpp
     mapped_file.cpp
     output_file.cpp

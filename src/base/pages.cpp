@@ -9,7 +9,7 @@
 
 namespace treadle {
 
-Pages::Pages(std::int64_t bytes, bool huge) {
+Pages::Pages(std::int64_t bytes, bool huge) : bytes_(bytes) {
   constexpr std::size_t kHugePage = std::size_t{2} << 20;
   const auto size = static_cast<std::size_t>(bytes);
   huge = huge && size >= kHugePage;

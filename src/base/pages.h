@@ -15,8 +15,10 @@ class Pages {
   ~Pages();
 
   std::byte* data() const { return data_; }
+  std::int64_t bytes() const { return bytes_; }
 
  private:
+  std::int64_t bytes_;
   void* mapping_;
   std::size_t mapped_bytes_;
   std::byte* data_;

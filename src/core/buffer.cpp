@@ -1,17 +1,19 @@
 #include "core/buffer.h"
 
 #include <cstdlib>
+#include <utility>
 
 #include "base/fail.h"
-#include "base/pages.h"
+#include "base/page_pool.h"
 #include "base/sizes.h"
 #include "core/counters.h"
 
 namespace treadle {
 namespace {
 
-// From here on, memory goes back to the system as soon as it is freed.
+// From here on, memory comes straight from the system, and all but kPooledBytes goes back as soon as it is freed.
 constexpr std::int64_t kLeastPagedBytes = 256 << 10;
+constexpr std::int64_t kPooledBytes = 64 << 20;
 
 class HeapBuffer final : public Buffer {
  public:
@@ -28,9 +30,18 @@ class HeapBuffer final : public Buffer {
   }
 };
 
-class PagedBuffer final : private Pages, public Buffer {
+class PagedBuffer final : public Buffer {
  public:
-  PagedBuffer(std::int64_t bytes, MemoryUse use) : Pages(bytes, use == MemoryUse::whole), Buffer(bytes, data()) {}
+  PagedBuffer(std::int64_t bytes, std::unique_ptr<Pages> pages, PagePool* home)
+      : Buffer(bytes, pages->data()), pages_(std::move(pages)), home_(home) {}
+
+  ~PagedBuffer() override {
+    if (home_ != nullptr) home_->give_back(std::move(pages_));
+  }
+
+ private:
+  std::unique_ptr<Pages> pages_;
+  PagePool* home_;
 };
 
 }  // namespace
@@ -38,7 +49,10 @@ class PagedBuffer final : private Pages, public Buffer {
 std::shared_ptr<Buffer> allocate_host_buffer(std::int64_t bytes, MemoryUse use) {
   ++counters().buffers_allocated;
   if (bytes < kLeastPagedBytes) return std::make_shared<HeapBuffer>(bytes);
-  return std::make_shared<PagedBuffer>(bytes, use);
+  if (use == MemoryUse::gradual)
+    return std::make_shared<PagedBuffer>(bytes, std::make_unique<Pages>(bytes, false), nullptr);
+  static auto* const pool = new PagePool(kPooledBytes);
+  return std::make_shared<PagedBuffer>(bytes, pool->take(bytes), pool);
 }
 
 }  // namespace treadle
