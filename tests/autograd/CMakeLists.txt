@@ -1,0 +1,1 @@
+treadle_test(autograd SOURCES tape_test.cpp USES treadle_conformance)
