@@ -21,8 +21,8 @@ include(cmake/precompile.cmake)
 include(cmake/targets.cmake)
 
 # The layers, lowest first. Each includes only those before it.
-set(tensor_layers base formats core ops autograd compile backends conformance)
-set(engine_layers io hub text nn models engine cli)
+set(tensor_layers base formats core ops autograd compile backends nn conformance)
+set(engine_layers io hub text models engine cli)
 
 set(layers ${tensor_layers})
 if(NOT TREADLE_TENSOR_ONLY)

@@ -33,6 +33,7 @@ treadle_layer(conformance
     cases/rope_modes.cpp
     cases/take_rows.cpp
     cases/unary.cpp
+    cases/training.cpp
     catalogue.cpp
     ceilings.cpp
     checker.cpp

@@ -33,6 +33,7 @@ void add_statistics_cases(Cases& cases);
 void add_rope_mode_cases(Cases& cases);
 void add_take_rows_cases(Cases& cases);
 void add_unary_cases(Cases& cases);
+void add_training_cases(Cases& cases);
 
 namespace {
 
@@ -65,6 +66,7 @@ Cases gather(bool timed) {
   add_statistics_cases(cases);
   add_take_rows_cases(cases);
   add_unary_cases(cases);
+  add_training_cases(cases);
   std::erase_if(cases, [&](const Case& one) { return one.is_timed() != timed; });
   std::ranges::stable_sort(cases, {}, &Case::op);
   return cases;

@@ -9,7 +9,7 @@
 
 #include "models/checkpoint.h"
 #include "models/model.h"
-#include "nn/layers.h"
+#include "nn/feed_forward.h"
 
 namespace treadle {
 

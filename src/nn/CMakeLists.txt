@@ -3,4 +3,6 @@ treadle_layer(nn
     attention.cpp
     batch.cpp
     layers.cpp
+    optimizers.cpp
+    parameters.cpp
   USES treadle_ops)

@@ -2,6 +2,8 @@
 
 #include <cmath>
 
+#include "treadle/ops/shape.h"
+
 namespace treadle {
 
 Tensor Attention::operator()(const Tensor& x, Batch& batch, const Rotation& rotate) const {

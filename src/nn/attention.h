@@ -4,7 +4,8 @@
 #include <optional>
 
 #include "nn/batch.h"
-#include "nn/layers.h"
+#include "treadle/layers.h"
+#include "treadle/ops/position.h"
 
 namespace treadle {
 

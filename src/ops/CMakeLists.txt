@@ -4,6 +4,7 @@ treadle_layer(ops
     attention.cpp
     attention_call.cpp
     attention_reference.cpp
+    adamw_step.cpp
     binary.cpp
     convolution.cpp
     causal_conv.cpp

@@ -9,6 +9,7 @@ target_sources(treadle_backends PRIVATE
   attention/gradient_rows.cpp
   attention/head_rows.cpp
   attention/scorer.cpp
+  adamw_step.cpp
   copy.cpp
   copy_tiles.cpp
   cpu_device.cpp
@@ -72,6 +73,7 @@ function(treadle_kernels isa layer lanes)
     kernels/rows.cpp
     kernels/state_scan.cpp
     kernels/unary.cpp
+    kernels/training.cpp
     kernels/tables.cpp)
   treadle_compile_rules(${target})
   target_compile_definitions(${target} PRIVATE

@@ -8,6 +8,7 @@
 #include "compile/soft_cap.h"
 #include "ops/activation.h"
 #include "ops/attention.h"
+#include "ops/adamw_step.h"
 #include "ops/binary.h"
 #include "ops/causal_conv.h"
 #include "ops/convolution.h"
@@ -43,6 +44,7 @@ Prepare prepare_activate_backward;
 Prepare prepare_arange;
 Prepare prepare_attention;
 Prepare prepare_attention_backward;
+Prepare prepare_adamw_step;
 Prepare prepare_binary;
 Prepare prepare_causal_conv;
 Prepare prepare_compare;
@@ -142,6 +144,14 @@ Prepare* prepare_step_of(std::string_view op) {
       {ops::Gated::kName, prepare_activate},
       {ops::Linear::kName, prepare_linear},
       {ops::Matmul::kName, prepare_matmul},
+      {ops::Activate::kName, prepare_activate},
+      {ops::AdamWStep::kName, prepare_adamw_step},
+      {ops::AffineNorm::kName, prepare_norm},
+      {ops::Binary::kName, prepare_binary},
+      {ops::Copy::kName, prepare_copy},
+      {ops::FusedLinear::kName, prepare_linear},
+      {ops::Gated::kName, prepare_activate},
+      {ops::Linear::kName, prepare_linear},
       {ops::Norm::kName, prepare_norm},
       {ops::PagedAttention::kName, prepare_paged_attention},
       {ops::Rope::kName, prepare_rope},

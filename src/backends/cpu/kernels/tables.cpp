@@ -28,6 +28,7 @@ constinit const Isa kIsa{
     .product = product,
     .recurrent = &kRecurrentKernels,
     .reduce = &kReduceKernels,
+    .training = &kTrainingKernels,
 };
 
 }  // namespace treadle::cpu_backend::TREADLE_ISA
