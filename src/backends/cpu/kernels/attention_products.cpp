@@ -17,18 +17,9 @@ TREADLE_INLINE void multiply_tile(const AttentionProduct& product, const float* 
   const std::int64_t a_row = kUnitStep ? product.a_row : 1;
   const std::int64_t a_step = kUnitStep ? 1 : product.a_step;
   const std::int64_t b_step = product.b.stride;
-  const auto add_step = [&](const float* column) TREADLE_INLINE_LAMBDA {
-    sums.add_products([&](int vector) TREADLE_INLINE_LAMBDA { return load_once(b + vector * kLanes); }, column, a_row);
-    b += b_step;
-  };
-  std::int64_t left = product.depth;
-  if constexpr (kTuned && kRows >= kFloatTileTokens - 1) {
-    for (; left >= 4; left -= 4, a += 4 * a_step) {
-      TREADLE_UNROLL
-      for (int step = 0; step < 4; ++step) add_step(a + step * a_step);
-    }
+  for (std::int64_t left = product.depth; left > 0; --left, a += a_step, b += b_step) {
+    sums.add_products([&](int vector) TREADLE_INLINE_LAMBDA { return load_once(b + vector * kLanes); }, a, a_row);
   }
-  for (; left > 0; --left, a += a_step) add_step(a);
   sums.write(c, product.c.stride);
 }
 
