@@ -2,8 +2,10 @@
 
 #include <gtest/gtest.h>
 
+#include "conformance/inputs.h"
 #include "support/errors.h"
 #include "support/oracle.h"
+#include "treadle/autograd.h"
 #include "treadle/ops/create.h"
 
 namespace treadle {
@@ -30,6 +32,24 @@ TEST(Convolution, TransposedAgreesWithPyTorch) {
   });
   expect_oracle("image/conv_transpose1d",
                 [](auto in) { return conv_transpose1d(in[0], in[1], {.padding = 1, .dilation = 3}, 2); });
+}
+
+TEST(Convolution, GivesTheSameBitsOnAnyNumberOfThreads) {
+  conformance::Random random(1, "threads");
+  const Tensor x = conformance::floats(random, {1, 24, 21, 23});
+  // Winograd's tiles, patches, and the depthwise loops.
+  for (const Shape& shape : {Shape{24, 24, 3, 3}, Shape{24, 24, 3, 2}, Shape{24, 1, 3, 3}}) {
+    const Tensor weight = conformance::floats(random, shape);
+    const auto results = [&](int threads) {
+      Device& device = open_device("cpu", {.threads = threads});
+      const std::vector operands{to(x, device), to(weight, device)};
+      Tape tape(operands);
+      const Tensor y = conv2d(operands[0], operands[1], {.padding = 1, .groups = 24 / shape[1]});
+      const std::vector<Tensor> gradients = tape.gradients({&y, 1}, {&y, 1});
+      return std::vector{to_bytes(y), to_bytes(gradients[0]), to_bytes(gradients[1])};
+    };
+    EXPECT_TRUE(results(1) == results(3)) << to_string(shape);
+  }
 }
 
 TEST(Convolution, NamesWhatDoesNotFit) {

@@ -25,6 +25,8 @@ struct Size2d {
 // Along each axis, tap t of window p lies at p * stride - padding + t * dilation, and the padding holds zeros. There
 // are (size + 2 * padding - dilation * (kernel - 1) - 1) / stride + 1 windows; less than one is a ShapeError. The
 // weight may have another float type than the image. For a bias, add reshape(bias, {channels, 1, 1}) to the result.
+// A back end may regroup the products of a 3 by 3 kernel by Winograd's method. A result's error then follows the sizes
+// in its whole window, and an infinity there may give NaN.
 
 template <class Size>
 struct ConvOptions {

@@ -47,6 +47,7 @@ target_sources(treadle_backends PRIVATE
   softmax.cpp
   sort.cpp
   steps.cpp
+  winograd.cpp
   write_cache.cpp)
 
 # Compiles the inner loops for one instruction set, over the vector layer kernels/simd_<layer>.h.
@@ -74,6 +75,7 @@ function(treadle_kernels isa layer lanes)
     kernels/state_scan.cpp
     kernels/unary.cpp
     kernels/training.cpp
+    kernels/winograd.cpp
     kernels/tables.cpp)
   treadle_compile_rules(${target})
   target_compile_definitions(${target} PRIVATE

@@ -5,6 +5,7 @@
 #include "backends/cpu/multiplier.h"
 #include "backends/cpu/patches.h"
 #include "backends/cpu/planewise.h"
+#include "backends/cpu/winograd.h"
 
 namespace treadle::cpu_backend {
 namespace {
@@ -155,6 +156,7 @@ class Weight final : public CpuKernel {
 std::unique_ptr<Kernel> prepare_convolution(const Context& context, const NodeSpec& spec) {
   const Convolution& op = *spec.op.as<Convolution>();
   if (op.inputs_each == 1 && op.outputs_each == 1) return prepare_depthwise(context, op);
+  if (suits_winograd(op)) return prepare_winograd(context, op);
   if (op.wanted == Convolution::Part::features) return std::make_unique<Features>(context, op);
   if (op.wanted == Convolution::Part::image) return std::make_unique<Image>(context, op);
   return std::make_unique<Weight>(context, op);

@@ -117,6 +117,11 @@ void add_convolution_cases(Cases& cases) {
   add_both_ways(cases, {{1, 2, 18, 17}, {2, 2, 17, 16}});
   add_both_ways(cases, {{1, 3, 17, 19}, {13, 3, 3, 3}, {.padding = 1}});
   add_both_ways(cases, {{1, 5, 33, 31}, {5, 1, 3, 3}, {.padding = 1, .groups = 5}});
+  // Channels and pixels enough for Winograd's tiles: whole and ragged, in one block and several.
+  add_both_ways(cases, {{1, 16, 14, 14}, {16, 16, 3, 3}, {.padding = 1}});
+  add_forward(cases, {{2, 34, 13, 15}, {32, 17, 3, 3}, {.padding = 1, .groups = 2}});
+  add_forward(cases, {{1, 16, 3, 83}, {51, 16, 3, 3}, {.padding = {0, 3}}});
+  add_forward(cases, {{1, 34, 21, 7}, {34, 16, 3, 3}, {.padding = {1, 0}, .groups = 2}, true});
   add_forward(cases, {{1, 1, 67, 65}, {1, 1, 2, 2}});
   for (const std::int64_t groups : {1, 2})
     add_both_ways(cases, {{0, 2, 4, 5}, {2, 2 / groups, 3, 3}, {.groups = groups}});

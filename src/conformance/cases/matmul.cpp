@@ -65,6 +65,21 @@ void add_timed_product(Cases& cases, const Product& p) {
   add_timed(cases, "matmul", params(p), draw(p), multiply, 2.0 * static_cast<double>(p.a.count() * p.b[-1]));
 }
 
+/// A layer as it is trained: with a float weight that is not packed, and through one that is frozen.
+void add_timed_layer(Cases& cases, DType type, bool backward_too) {
+  const bool frozen = !is_float(type);
+  const auto operands = [=](Random& random) {
+    Operands drawn{floats(random, {512, 2048}), {weights(random, {2048, 2048}, type), frozen}};
+    if (backward_too) drawn.emplace_back(floats(random, {512, 2048}));
+    return drawn;
+  };
+  const TensorFunction layer = [](std::span<const Tensor> in) { return as_list(linear(in[0], in[1])); };
+  const int products = backward_too ? (frozen ? 2 : 3) : 1;
+  add_timed(cases, backward_too ? "linear_backward" : "linear",
+            fmt::format("weight={},packed={:d},x=f32[512,2048],outputs=2048", name(type), frozen), operands,
+            backward_too ? backward(layer) : layer, products * 2.0 * 512 * 2048 * 2048);
+}
+
 }  // namespace
 
 void add_matmul_cases(Cases& cases) {
@@ -103,6 +118,8 @@ void add_matmul_cases(Cases& cases) {
   add_timed_product(cases, {{512, 2048}, {2048, 2048}, DType::f32, false, true});
   add_timed_product(cases, {{2048, 512}, {512, 2048}, DType::f32, true, false});
   add_timed_product(cases, {{32, 256, 64}, {32, 64, 256}});
+  add_timed_layer(cases, DType::f32, false);
+  add_timed_layer(cases, DType::q4_k, true);
 }
 
 }  // namespace treadle::conformance

@@ -56,6 +56,20 @@ struct Blend {
   std::int64_t stride;
 };
 
+/// Winograd's F(2x2, 3x3) takes a tile of 2 by 2 results from 4 by 4 pixels, with this many products for each channel.
+inline constexpr std::int64_t kTileProducts = 16;
+
+/// The changes of basis around those products. `stride` is the distance from one product's operand or sum to the next.
+struct WinogradKernels {
+  /// `count` kernels of 3 by 3, `distance` apart and perhaps turned half round, to rows with room for whole vectors.
+  void (*weights)(const float* kernels, std::int64_t distance, std::int64_t count, bool turned, float* rows,
+                  std::int64_t stride);
+  /// One panel of patches, [channels][kTileProducts][panel_width], to panels of [channels][panel_width].
+  void (*patches)(const float* patches, std::int64_t channels, float* panels, std::int64_t stride);
+  /// The sums of whole vectors of tiles, to the upper and the lower pixels of those side by side.
+  void (*results)(const float* sums, std::int64_t stride, std::int64_t tiles, float* upper, float* lower);
+};
+
 using PlaneLoop = void(const PlaneCall& call);
 
 struct ImageKernels {
@@ -76,6 +90,8 @@ struct ImageKernels {
   void (*blend_rows)(const Blend& blend, const float* plane, std::int64_t width, float* out);
   /// `count` results. The tables reach to a whole vector, and source -1 of `row` is a zero.
   void (*blend_columns)(const Blend& blend, const float* row, std::int64_t count, float* out);
+
+  const WinogradKernels* winograd;
 };
 
 }  // namespace treadle::cpu_backend

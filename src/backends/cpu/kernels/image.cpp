@@ -216,6 +216,8 @@ void blend_columns(const Blend& blend, const float* row, std::int64_t count, flo
 
 }  // namespace
 
+extern const WinogradKernels kWinogradKernels;
+
 constinit const ImageKernels kImageKernels{
     .gather_patches = gather_patches,
     .add_patches = add_patches,
@@ -226,6 +228,7 @@ constinit const ImageKernels kImageKernels{
     .max_pool_backward = max_pool_backward,
     .blend_rows = blend_rows,
     .blend_columns = blend_columns,
+    .winograd = &kWinogradKernels,
 };
 
 }  // namespace treadle::cpu_backend::TREADLE_ISA

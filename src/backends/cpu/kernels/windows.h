@@ -40,38 +40,52 @@ struct Tap {
   /// All bits for a pixel; none for padding, or for a lane that has no window.
   I32 inside;
   U32 pixels;
+  /// All bits for the lanes in a later row of windows than the first.
+  I32 later;
+  /// If `step` is 1 or 2, lane i has pixel first + i * step, plus `jump` if it is a later one, and such vectors lie
+  /// whole in the plane. If it is 0, the pixels must be taken one by one.
   std::int64_t first;
-  /// 1 or 2 if the pixels are that far apart from `first` on, and whole vectors of them lie in the plane. Otherwise 0.
+  std::int64_t jump;
   int step;
 
   /// Calls use(read), where read(plane) gives the pixels, and zeros for the lanes that have none.
   template <class Use>
   TREADLE_INLINE void with_reader(Use use) const {
-    if (step == 1) {
-      use([&](const float* plane) TREADLE_INLINE_LAMBDA { return as<F32>(load<I32>(plane + first) & inside); });
-    } else if (step == 2) {
-      use([&](const float* plane) TREADLE_INLINE_LAMBDA {
-        return as<F32>(as<I32>(shuffle<Unzip<0>>(load<F32>(plane + first), load<F32>(plane + first + kLanes))) &
-                       inside);
-      });
-    } else {
+    if (step == 0) {
       const U32 safe = pixels & as<U32>(inside);
       use([&](const float* plane) TREADLE_INLINE_LAMBDA { return as<F32>(as<I32>(gather(plane, safe)) & inside); });
+    } else if (jump != 0) {
+      use([&](const float* plane) TREADLE_INLINE_LAMBDA {
+        return as<F32>((later < 0 ? read_run(plane + first + jump, step) : read_run(plane + first, step)) & inside);
+      });
+    } else if (step == 1) {
+      use([&](const float* plane) TREADLE_INLINE_LAMBDA { return as<F32>(read_run(plane + first, 1) & inside); });
+    } else {
+      use([&](const float* plane) TREADLE_INLINE_LAMBDA { return as<F32>(read_run(plane + first, 2) & inside); });
     }
   }
 
   /// Adds to the pixels. Others of the plane may be written again, with zero added.
   TREADLE_INLINE void add(float* plane, F32 values) const {
-    const F32 kept = as<F32>(as<I32>(values) & inside);
-    if (step == 1) {
-      store(plane + first, load<F32>(plane + first) + kept);
-    } else if (step == 2) {
-      store(plane + first, load<F32>(plane + first) + shuffle<Zip<0>>(kept, F32{}));
-      store(plane + first + kLanes, load<F32>(plane + first + kLanes) + shuffle<Zip<1>>(kept, F32{}));
-    } else {
+    const I32 kept = as<I32>(values) & inside;
+    if (step == 0) {
       const U32 safe = pixels & as<U32>(inside);
-      for (int lane = 0; lane < kLanes; ++lane) plane[safe[lane]] += kept[lane];
+      for (int lane = 0; lane < kLanes; ++lane) plane[safe[lane]] += as<F32>(kept)[lane];
+    } else if (jump != 0) {
+      add_run(plane + first, as<F32>(kept & ~later));
+      add_run(plane + first + jump, as<F32>(kept & later));
+    } else {
+      add_run(plane + first, as<F32>(kept));
     }
+  }
+
+  TREADLE_INLINE static I32 read_run(const float* run, int distance) {
+    return distance == 1 ? load<I32>(run) : as<I32>(shuffle<Unzip<0>>(load<F32>(run), load<F32>(run + kLanes)));
+  }
+
+  TREADLE_INLINE void add_run(float* run, F32 values) const {
+    if (step == 2) store(run + kLanes, load<F32>(run + kLanes) + shuffle<Zip<1>>(values, F32{}));
+    store(run, load<F32>(run) + (step == 2 ? shuffle<Zip<0>>(values, F32{}) : values));
   }
 };
 
@@ -92,9 +106,11 @@ class WindowVector {
     I32 rows = as<I32>(spread(row_));
     I32 columns = as<I32>(spread(column_)) + lanes;
     first_ = (row_ * down_.stride - down_.padding) * across_.size + column_ * across_.stride - across_.padding;
-    const bool wraps = column_ + least(left_, kLanes) > across_.places;
-    const bool continues = std::int64_t{down_.stride} * across_.size == std::int64_t{across_.places} * across_.stride;
-    step_ = across_.stride <= 2 && (!wraps || continues) ? across_.stride : 0;
+    const std::int64_t end = column_ + least(left_, kLanes);
+    const std::int64_t gap = std::int64_t{down_.stride} * across_.size - std::int64_t{across_.places} * across_.stride;
+    jump_ = end > across_.places ? gap : 0;
+    step_ = across_.stride <= 2 && (jump_ == 0 || end - across_.places <= across_.places) ? across_.stride : 0;
+    later_ = columns >= across_.places;
     for (column_ += kLanes; column_ >= across_.places; column_ -= across_.places, ++row_) {
       const I32 beyond = columns >= across_.places;
       columns -= beyond & across_.places;
@@ -110,14 +126,16 @@ class WindowVector {
   TREADLE_INLINE Tap tap(const TapCursor& cursor) const {
     const std::int64_t offset = cursor.down() * across_.size + cursor.across();
     const std::int64_t first = first_ + offset;
-    const bool whole = first >= 0 && first + step_ * kLanes <= std::int64_t{down_.size} * across_.size;
+    const bool whole = first + least(jump_, 0) >= 0 &&
+                       first - least(-jump_, 0) + step_ * kLanes <= std::int64_t{down_.size} * across_.size;
     const I32 inside = live_ & (tops_ + spread(cursor.down()) < spread(down_.size)) &
                        (lefts_ + spread(cursor.across()) < spread(across_.size));
-    return {inside, corners_ + spread(offset), first, whole ? step_ : 0};
+    return {inside, corners_ + spread(offset), later_, first, jump_, whole ? step_ : 0};
   }
 
  private:
   I32 live_{};
+  I32 later_{};
   // Of each window's first tap.
   U32 tops_{};
   U32 lefts_{};
@@ -128,6 +146,7 @@ class WindowVector {
   std::int64_t column_;
   std::int64_t left_;
   std::int64_t first_ = 0;
+  std::int64_t jump_ = 0;
   int step_ = 0;
 };
 
