@@ -1,5 +1,5 @@
 # Most source files spend longer on the standard headers than on themselves. Only system headers are precompiled, so no
-# edit rebuilds everything. The lint build goes without, and so finds any #include that a file lacks.
+# edit rebuilds everything. The clang build goes without, and so finds any #include that a file lacks.
 
 find_package(fmt REQUIRED)
 

@@ -17,7 +17,29 @@ ROOT = Path(__file__).resolve().parents[2]
 # The commands are written for g++, whose warnings the build itself checks.
 TIDY = ["clang-tidy", "--quiet", "--extra-arg=-w"]
 
+COMMON_HEADERS = (
+    "algorithm array atomic cmath cstring filesystem functional limits map memory mutex numeric optional span string "
+    "unordered_map unordered_set variant vector fmt/core.h"
+)
+
 Entry = dict[str, str]
+
+
+def write_modules(folder: Path) -> None:
+    """Half of the time would go on parsing the same system headers for each file, so they become a Clang module."""
+    for name, headers in {"source": COMMON_HEADERS, "test": f"{COMMON_HEADERS} gtest/gtest.h"}.items():
+        (folder / f"{name}.h").write_text("".join(f"#include <{header}>\n" for header in headers.split()))
+        (folder / f"{name}.modulemap").write_text(f'module {name} [system] {{ header "{name}.h" export * }}\n')
+
+
+def module_options(entry: Entry, folder: Path) -> list[str]:
+    # Kernels read few of those headers.
+    if "-DTREADLE_ISA=" in entry["command"]:
+        return []
+    name = "test" if entry["file"].endswith("_test.cpp") else "source"
+    places = [f"-fmodule-map-file={folder / name}.modulemap", f"-fmodules-cache-path={folder / 'compiled'}"]
+    options = ["-fmodules", "-fno-implicit-module-maps", *places, f"-include{folder / name}.h"]
+    return [f"--extra-arg={option}" for option in options]
 
 
 @functools.cache
@@ -40,14 +62,15 @@ def fingerprint(entry: Entry, version: str) -> str:
     return digest.hexdigest()
 
 
-def passes(entry: Entry, version: str, cache: Path) -> bool:
+def passes(entry: Entry, version: str, cache: Path, modules: Path) -> bool:
     stamp = cache / fingerprint(entry, version)
     if stamp.exists():
         return True
     # A kernel's source has a command for each instruction set. A database of one picks which.
     with tempfile.TemporaryDirectory() as folder:
         Path(folder, "compile_commands.json").write_text(json.dumps([entry]))
-        done = subprocess.run([*TIDY, "-p", folder, entry["file"]], capture_output=True, text=True)
+        command = [*TIDY, *module_options(entry, modules), "-p", folder, entry["file"]]
+        done = subprocess.run(command, capture_output=True, text=True)
     if done.returncode == 0:
         stamp.touch()
     else:
@@ -69,8 +92,10 @@ def main() -> int:
         sys.exit(f"no compile command matches '{args.only}'")
     args.cache.mkdir(parents=True, exist_ok=True)
     version = subprocess.check_output(["clang-tidy", "--version"], text=True)
-    with ThreadPoolExecutor(int(os.environ.get("CMAKE_BUILD_PARALLEL_LEVEL", os.cpu_count() or 1))) as pool:
-        results = list(pool.map(lambda entry: passes(entry, version, args.cache), entries))
+    jobs = int(os.environ.get("CMAKE_BUILD_PARALLEL_LEVEL", os.cpu_count() or 1))
+    with tempfile.TemporaryDirectory() as modules, ThreadPoolExecutor(jobs) as pool:
+        write_modules(Path(modules))
+        results = list(pool.map(lambda entry: passes(entry, version, args.cache, Path(modules)), entries))
     print(f"clang-tidy: {sum(results)} of {len(results)} files are clean")
     return 0 if all(results) else 1
 
