@@ -45,8 +45,6 @@ Tensor arranged_as(const Tensor& value, const Tensor& elements) {
   return permute(reshape(elements, stored), inverse);
 }
 
-Tensor duplicate(const Tensor& x) { return copy(x, empty(x.shape(), x.dtype(), x.device())); }
-
 }  // namespace
 
 void Adjoints::add(const Tensor& value, Tensor gradient) {
@@ -84,7 +82,7 @@ Tensor Adjoints::take(const Tensor& value) {
     adjoints_.erase(value.data().buffer);
     return gradient;
   }
-  gradient = duplicate(gradient);
+  gradient = clone(gradient);
   const Tensor rest = part(value);
   copy(zeros({}, rest.dtype(), rest.device()), rest);
   return gradient;
@@ -95,7 +93,7 @@ Tensor Adjoints::part(const Tensor& value) {
   if (!adjoint.elements) {
     adjoint = {zeros({buffer_elements(value)}, value.dtype(), value.device()), true};
   } else if (!adjoint.owned) {
-    adjoint = {duplicate(adjoint.elements), true};
+    adjoint = {clone(adjoint.elements), true};
   }
   const TensorData& whole = adjoint.elements.data();
   return Tensor({whole.device, whole.buffer, value.data().offset, value.data().layout});

@@ -96,7 +96,7 @@ std::vector<Tensor> Tape::gradients(std::span<const Tensor> results, std::span<c
     } else if (gradient.is_contiguous() && taken.insert(gradient.data().buffer.get()).second) {
       gradients.push_back(gradient);
     } else {
-      gradients.push_back(copy(gradient, empty(gradient.shape(), gradient.dtype(), gradient.device())));
+      gradients.push_back(clone(gradient));
     }
   }
   return gradients;
@@ -105,7 +105,7 @@ std::vector<Tensor> Tape::gradients(std::span<const Tensor> results, std::span<c
 Tensor detach(const Tensor& x) {
   if (!Recorder::is_followed(x)) return x;
   const Recorder::Pause pause;
-  return copy(x, empty(x.shape(), x.dtype(), x.device()));
+  return clone(x);
 }
 
 }  // namespace treadle

@@ -24,7 +24,8 @@ void PagePool::give_back(std::unique_ptr<Pages> pages) {
   kept_.front() = std::move(pages);
   std::int64_t total = 0;
   for (std::unique_ptr<Pages>& kept : kept_) {
-    if (kept && (total += kept->bytes()) > most_bytes_) kept.reset();
+    total += kept ? kept->bytes() : 0;
+    if (total > most_bytes_) kept.reset();
   }
 }
 

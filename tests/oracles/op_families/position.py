@@ -37,7 +37,7 @@ def packed(qkv: torch.Tensor, table: torch.Tensor) -> torch.Tensor:
 
 def sectioned_table(positions: torch.Tensor, model: type[torch.nn.Module], sections: list[int]) -> torch.Tensor:
     """A model's own way to merge the angles of three axes. It gives each pair twice."""
-    embedding = model.__new__(model)
+    embedding = object.__new__(model)
     embedding.__dict__["mrope_section"] = sections
     angles = positions.T[..., None] * frequencies(sum(sections), 100)
     return table_of(embedding.recomposition_frequencies(angles)[..., : sum(sections)])
