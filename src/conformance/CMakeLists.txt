@@ -4,9 +4,9 @@ treadle_layer(conformance
     bounded.cpp
     case.cpp
     cases/arithmetic.cpp
-    cases/convolution.cpp
     cases/attention.cpp
     cases/attention_bounds.cpp
+    cases/convolution.cpp
     cases/copy.cpp
     cases/create.cpp
     cases/elementwise.cpp
@@ -21,19 +21,19 @@ treadle_layer(conformance
     cases/matmul.cpp
     cases/norm.cpp
     cases/paged_attention.cpp
-    cases/recurrent.cpp
-    cases/reduce.cpp
     cases/permute.cpp
     cases/rearrange.cpp
+    cases/recurrent.cpp
+    cases/reduce.cpp
     cases/rope.cpp
+    cases/rope_bounds.cpp
+    cases/rope_modes.cpp
     cases/softmax.cpp
     cases/sort.cpp
     cases/statistics.cpp
-    cases/rope_bounds.cpp
-    cases/rope_modes.cpp
     cases/take_rows.cpp
-    cases/unary.cpp
     cases/training.cpp
+    cases/unary.cpp
     catalogue.cpp
     ceilings.cpp
     checker.cpp

@@ -7,8 +7,8 @@
 namespace treadle::conformance {
 
 void add_arithmetic_cases(Cases& cases);
-void add_convolution_cases(Cases& cases);
 void add_attention_cases(Cases& cases);
+void add_convolution_cases(Cases& cases);
 void add_copy_cases(Cases& cases);
 void add_create_cases(Cases& cases);
 void add_elementwise_cases(Cases& cases);
@@ -22,26 +22,26 @@ void add_lstm_cases(Cases& cases);
 void add_matmul_cases(Cases& cases);
 void add_norm_cases(Cases& cases);
 void add_paged_attention_cases(Cases& cases);
-void add_recurrent_cases(Cases& cases);
-void add_reduce_cases(Cases& cases);
 void add_permute_cases(Cases& cases);
 void add_rearrange_cases(Cases& cases);
+void add_recurrent_cases(Cases& cases);
+void add_reduce_cases(Cases& cases);
 void add_rope_cases(Cases& cases);
+void add_rope_mode_cases(Cases& cases);
 void add_softmax_cases(Cases& cases);
 void add_sort_cases(Cases& cases);
 void add_statistics_cases(Cases& cases);
-void add_rope_mode_cases(Cases& cases);
 void add_take_rows_cases(Cases& cases);
-void add_unary_cases(Cases& cases);
 void add_training_cases(Cases& cases);
+void add_unary_cases(Cases& cases);
 
 namespace {
 
 Cases gather(bool timed) {
   Cases cases;
   add_arithmetic_cases(cases);
-  add_convolution_cases(cases);
   add_attention_cases(cases);
+  add_convolution_cases(cases);
   add_copy_cases(cases);
   add_create_cases(cases);
   add_elementwise_cases(cases);
@@ -55,18 +55,18 @@ Cases gather(bool timed) {
   add_matmul_cases(cases);
   add_norm_cases(cases);
   add_paged_attention_cases(cases);
-  add_recurrent_cases(cases);
-  add_reduce_cases(cases);
   add_permute_cases(cases);
   add_rearrange_cases(cases);
-  add_rope_mode_cases(cases);
+  add_recurrent_cases(cases);
+  add_reduce_cases(cases);
   add_rope_cases(cases);
+  add_rope_mode_cases(cases);
   add_softmax_cases(cases);
   add_sort_cases(cases);
   add_statistics_cases(cases);
   add_take_rows_cases(cases);
-  add_unary_cases(cases);
   add_training_cases(cases);
+  add_unary_cases(cases);
   std::erase_if(cases, [&](const Case& one) { return one.is_timed() != timed; });
   std::ranges::stable_sort(cases, {}, &Case::op);
   return cases;

@@ -1,21 +1,21 @@
 treadle_layer(ops
   SOURCES
     activation.cpp
+    adamw_step.cpp
     attention.cpp
     attention_call.cpp
     attention_reference.cpp
-    adamw_step.cpp
     binary.cpp
-    convolution.cpp
     causal_conv.cpp
+    convolution.cpp
     copy.cpp
     create.cpp
+    cross_entropy.cpp
+    cumsum.cpp
     elementwise_rules.cpp
     expert_linear.cpp
     gather.cpp
     indexed.cpp
-    cross_entropy.cpp
-    cumsum.cpp
     linear.cpp
     lines.cpp
     lstm.cpp
@@ -33,10 +33,10 @@ treadle_layer(ops
     rope_table.cpp
     row_scaled.cpp
     scatter.cpp
-    state_scan.cpp
-    state_scan_reference.cpp
     softmax.cpp
     sort.cpp
+    state_scan.cpp
+    state_scan_reference.cpp
     statistics.cpp
     take_rows.cpp
     transfer.cpp

@@ -1,15 +1,15 @@
 option(TREADLE_EMULATE_AVX512 "Compile the AVX-512 kernels for AVX2 through SIMDe, to test them" OFF)
 
 target_sources(treadle_backends PRIVATE
-  convolution.cpp
-  causal_conv.cpp
+  adamw_step.cpp
   attention/backward.cpp
   attention/few_queries.cpp
   attention/forward.cpp
   attention/gradient_rows.cpp
   attention/head_rows.cpp
   attention/scorer.cpp
-  adamw_step.cpp
+  causal_conv.cpp
+  convolution.cpp
   copy.cpp
   copy_tiles.cpp
   cpu_device.cpp
@@ -18,11 +18,11 @@ target_sources(treadle_backends PRIVATE
   cumsum.cpp
   dispatch.cpp
   elementwise.cpp
+  elementwise_kernel.cpp
   expert_linear.cpp
+  factor.cpp
   gather.cpp
   indices.cpp
-  elementwise_kernel.cpp
-  factor.cpp
   linear.cpp
   lstm.cpp
   matmul.cpp
@@ -42,10 +42,10 @@ target_sources(treadle_backends PRIVATE
   row_values.cpp
   rows.cpp
   scatter.cpp
-  state_scan.cpp
-  step_product.cpp
   softmax.cpp
   sort.cpp
+  state_scan.cpp
+  step_product.cpp
   steps.cpp
   winograd.cpp
   write_cache.cpp)
@@ -60,23 +60,23 @@ function(treadle_kernels isa layer lanes)
     kernels/exact.cpp
     kernels/float_product.cpp
     kernels/image.cpp
-    kernels/move.cpp
     kernels/matmul.cpp
+    kernels/move.cpp
     kernels/norm.cpp
     kernels/paged_attention.cpp
     kernels/peak.cpp
     kernels/position.cpp
     kernels/quantize_activations.cpp
     kernels/quantized_product.cpp
+    kernels/random.cpp
     kernels/recurrent.cpp
     kernels/reduce.cpp
-    kernels/random.cpp
     kernels/rows.cpp
     kernels/state_scan.cpp
-    kernels/unary.cpp
+    kernels/tables.cpp
     kernels/training.cpp
-    kernels/winograd.cpp
-    kernels/tables.cpp)
+    kernels/unary.cpp
+    kernels/winograd.cpp)
   treadle_compile_rules(${target})
   target_compile_definitions(${target} PRIVATE
     TREADLE_ISA=${isa} TREADLE_LANES=${lanes} TREADLE_SIMD_HEADER="backends/cpu/kernels/simd_${layer}.h")

@@ -7,8 +7,8 @@
 #include "compile/fused_ops.h"
 #include "compile/soft_cap.h"
 #include "ops/activation.h"
-#include "ops/attention.h"
 #include "ops/adamw_step.h"
+#include "ops/attention.h"
 #include "ops/binary.h"
 #include "ops/causal_conv.h"
 #include "ops/convolution.h"
@@ -41,25 +41,25 @@ namespace treadle::cpu_backend {
 
 Prepare prepare_activate;
 Prepare prepare_activate_backward;
+Prepare prepare_adamw_step;
 Prepare prepare_arange;
 Prepare prepare_attention;
 Prepare prepare_attention_backward;
-Prepare prepare_adamw_step;
 Prepare prepare_binary;
 Prepare prepare_causal_conv;
 Prepare prepare_compare;
 Prepare prepare_convolution;
 Prepare prepare_copy;
-Prepare prepare_expert_linear;
-Prepare prepare_fill;
-Prepare prepare_gather;
 Prepare prepare_cross_entropy;
 Prepare prepare_cross_entropy_backward;
 Prepare prepare_cumsum;
+Prepare prepare_expert_linear;
+Prepare prepare_fill;
+Prepare prepare_gather;
 Prepare prepare_linear;
-Prepare prepare_matmul;
 Prepare prepare_lstm;
 Prepare prepare_lstm_backward;
+Prepare prepare_matmul;
 Prepare prepare_max_pool;
 Prepare prepare_norm;
 Prepare prepare_norm_backward;
@@ -72,11 +72,11 @@ Prepare prepare_rope;
 Prepare prepare_rope_table;
 Prepare prepare_scatter;
 Prepare prepare_soft_cap;
-Prepare prepare_state_scan;
-Prepare prepare_state_scan_backward;
 Prepare prepare_softmax;
 Prepare prepare_softmax_backward;
 Prepare prepare_sort;
+Prepare prepare_state_scan;
+Prepare prepare_state_scan_backward;
 Prepare prepare_take_rows;
 Prepare prepare_unary;
 Prepare prepare_unary_backward;
@@ -88,6 +88,7 @@ Prepare* prepare_step_of(std::string_view op) {
   static constexpr std::pair<std::string_view, Prepare*> kSteps[] = {
       {ops::Activate::kName, prepare_activate},
       {ops::ActivateBackward::kName, prepare_activate_backward},
+      {ops::AdamWStep::kName, prepare_adamw_step},
       {ops::AffineNorm::kName, prepare_norm},
       {ops::Arange::kName, prepare_arange},
       {ops::Attention::kName, prepare_attention},
@@ -98,18 +99,19 @@ Prepare* prepare_step_of(std::string_view op) {
       {ops::Compare::kName, prepare_compare},
       {ops::Convolution::kName, prepare_convolution},
       {ops::Copy::kName, prepare_copy},
-      {ops::ExpertLinear::kName, prepare_expert_linear},
-      {ops::ExpertLinearBackward::kName, prepare_expert_linear},
-      {ops::Fill::kName, prepare_fill},
       {ops::CrossEntropy::kName, prepare_cross_entropy},
       {ops::CrossEntropyBackward::kName, prepare_cross_entropy_backward},
       {ops::Cumsum::kName, prepare_cumsum},
+      {ops::ExpertLinear::kName, prepare_expert_linear},
+      {ops::ExpertLinearBackward::kName, prepare_expert_linear},
+      {ops::Fill::kName, prepare_fill},
       {ops::FusedLinear::kName, prepare_linear},
       {ops::Gated::kName, prepare_activate},
       {ops::Gather::kName, prepare_gather},
       {ops::Linear::kName, prepare_linear},
       {ops::Lstm::kName, prepare_lstm},
       {ops::LstmBackward::kName, prepare_lstm_backward},
+      {ops::Matmul::kName, prepare_matmul},
       {ops::MaxPool::kName, prepare_max_pool},
       {ops::MaxPoolBackward::kName, prepare_max_pool},
       {ops::Norm::kName, prepare_norm},
@@ -121,42 +123,19 @@ Prepare* prepare_step_of(std::string_view op) {
       {ops::Resize::kName, prepare_resize},
       {ops::Rope::kName, prepare_rope},
       {ops::RopeTable::kName, prepare_rope_table},
+      {ops::RopeWriteCache::kName, prepare_write_cache},
       {ops::Scatter::kName, prepare_scatter},
       {ops::SoftCap::kName, prepare_soft_cap},
-      {ops::StateScan::kName, prepare_state_scan},
-      {ops::StateScanBackward::kName, prepare_state_scan_backward},
       {ops::Softmax::kName, prepare_softmax},
       {ops::SoftmaxBackward::kName, prepare_softmax_backward},
       {ops::Sort::kName, prepare_sort},
-      {ops::RopeWriteCache::kName, prepare_write_cache},
+      {ops::StateScan::kName, prepare_state_scan},
+      {ops::StateScanBackward::kName, prepare_state_scan_backward},
       {ops::TakeRows::kName, prepare_take_rows},
       {ops::Unary::kName, prepare_unary},
       {ops::UnaryBackward::kName, prepare_unary_backward},
       {ops::Unfold::kName, prepare_unfold},
       {ops::Where::kName, prepare_where},
-      {ops::WriteCache::kName, prepare_write_cache},
-      {ops::Matmul::kName, prepare_matmul},
-      {ops::Activate::kName, prepare_activate},
-      {ops::AffineNorm::kName, prepare_norm},
-      {ops::Binary::kName, prepare_binary},
-      {ops::Copy::kName, prepare_copy},
-      {ops::FusedLinear::kName, prepare_linear},
-      {ops::Gated::kName, prepare_activate},
-      {ops::Linear::kName, prepare_linear},
-      {ops::Matmul::kName, prepare_matmul},
-      {ops::Activate::kName, prepare_activate},
-      {ops::AdamWStep::kName, prepare_adamw_step},
-      {ops::AffineNorm::kName, prepare_norm},
-      {ops::Binary::kName, prepare_binary},
-      {ops::Copy::kName, prepare_copy},
-      {ops::FusedLinear::kName, prepare_linear},
-      {ops::Gated::kName, prepare_activate},
-      {ops::Linear::kName, prepare_linear},
-      {ops::Norm::kName, prepare_norm},
-      {ops::PagedAttention::kName, prepare_paged_attention},
-      {ops::Rope::kName, prepare_rope},
-      {ops::RopeTable::kName, prepare_rope_table},
-      {ops::TakeRows::kName, prepare_take_rows},
       {ops::WriteCache::kName, prepare_write_cache},
   };
   for (const auto& [name, step] : kSteps) {
