@@ -12,4 +12,5 @@ treadle_test(reduce SOURCES norm_test.cpp reduce_test.cpp USES treadle_test_orac
 treadle_test(image SOURCES image_test.cpp USES treadle_test_oracle)
 treadle_test(product SOURCES product_test.cpp USES treadle_test_oracle)
 treadle_test(move SOURCES index_test.cpp rearrange_test.cpp USES treadle_test_oracle)
+treadle_test(names SOURCES brotensor_names_test.cpp ggml_names_test.cpp USES treadle_nn treadle_test_oracle)
 treadle_test(position SOURCES position_test.cpp USES treadle_test_oracle)
