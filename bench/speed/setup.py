@@ -16,11 +16,15 @@ def positive(text: str) -> int:
     return int(text)
 
 
-def add_common_options(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("peers", nargs="+", type=Path, metavar="LLAMA_BENCH", help="of llama.cpp or ik_llama.cpp")
+def add_timing_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--treadle", type=Path, help="the program to time (default: build this tree's)")
     parser.add_argument("-t", "--threads", type=positive, default=2, help="default: %(default)s")
     parser.add_argument("-r", "--rounds", type=positive, default=5, help="default: %(default)s")
+
+
+def add_common_options(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("peers", nargs="+", type=Path, metavar="LLAMA_BENCH", help="of llama.cpp or ik_llama.cpp")
+    add_timing_options(parser)
 
 
 def build(target: str) -> Path:
@@ -31,13 +35,17 @@ def build(target: str) -> Path:
     return ROOT / "build/bin" / target
 
 
+def treadle_program(args: argparse.Namespace) -> Path:
+    return Path(args.treadle).resolve() if args.treadle else build("treadle")
+
+
 def open_engines(args: argparse.Namespace) -> tuple[Treadle, list[Peer]]:
     peers = [Peer(program.resolve(), args.threads) for program in args.peers]
     names = [peer.name for peer in peers]
     for index, peer in enumerate(peers):
         if names.count(peer.name) > 1:
             peer.name += f" #{index + 1}"
-    return Treadle(args.treadle.resolve() if args.treadle else build("treadle"), args.threads), peers
+    return Treadle(treadle_program(args), args.threads), peers
 
 
 def cpu_name() -> str:

@@ -7,6 +7,7 @@ import pytest
 from speed import report
 from speed.method import Timing, best_modes, race, ratio_to_best_peer
 from speed.models import SHAPES, Model
+from speed.op_timing import Race, harness_seconds, races_table
 from speed.process import BenchError
 from speed.results import Results
 from speed.rows import DECODE, PROMPT, ROWS, Row, ceiling
@@ -79,3 +80,20 @@ def test_damaged_results_are_refused(tmp_path):
     (tmp_path / "results.json").write_text('{"cpu": ')
     with pytest.raises(BenchError, match="not a file of results"):
         Results.load(tmp_path / "results.json")
+
+
+def test_a_ratio_is_of_medians_and_above_one_when_treadle_is_faster():
+    fast = Race("a", "[1]", "plain", ours=[1e-3, 1e-3, 9e-3], theirs=[8e-3, 1e-3, 8e-3])
+    slow = Race("b", "[2]", "plain", ours=[4e-3], theirs=[2e-3])
+    text = races_table([fast, slow])
+    assert "| a | [1] | plain | 8.00 | 1.00 | 8.00 |" in text
+    assert text.endswith("Geometric mean of the ratios: 2.00. Lowest: 0.50.")
+
+
+def test_an_op_that_was_not_timed_is_an_error(tmp_path):
+    program = tmp_path / "treadle"
+    program.write_text("#!/bin/sh\necho op,params,status,seconds\necho a,n=1,ok,0.5\necho b,n=1,unsupported,\n")
+    program.chmod(0o755)
+    assert harness_seconds(program, 2, ["a(n=1)"]) == {"a(n=1)": 0.5}
+    with pytest.raises(BenchError, match=r"did not time b\(n=1\)"):
+        harness_seconds(program, 2, ["a(n=1)", "b(n=1)"])
