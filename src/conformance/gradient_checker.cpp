@@ -49,7 +49,8 @@ TensorFunction without_repeats(const TensorFunction& function, Operands& operand
 class Examination {
  public:
   Examination(const Case& test_case, std::uint64_t seed)
-      : operands_(draw_operands(test_case, seed)),
+      : drawn_(draw_operands(test_case, seed)),
+        operands_(drawn_),
         function_(without_repeats(test_case.function, operands_)),
         random_(seed, "gradient of " + test_case.label()) {}
 
@@ -88,6 +89,10 @@ class Examination {
     if (operands_[index].tensor.count() == 0 || centre_.empty()) return leave_out(index, "there are no elements");
     std::optional<Differences> found = differences(function_, operands_, index, *frozen, centre_, random_);
     if (!found) return leave_out(index, "kinks or rounding spoil the differences at every size of step");
+    // The tape sums over the repeats out of sight, so nothing gives the scale of that sum's rounding.
+    if (found->flat && drawn_[index].tensor.count() > operands_[index].tensor.count()) {
+      return leave_out(index, "it is broadcast and moves no result, so its repeats may only cancel");
+    }
 
     const Values weights = draw_weights(found->doubt);
     const std::vector<Tensor> inputs = inputs_on(device, weights);
@@ -197,6 +202,8 @@ class Examination {
     left_out_ += fmt::format("{}operand {} is left out: {}", left_out_.empty() ? "" : "; ", index, reason);
   }
 
+  Operands drawn_;
+  /// The same without their repeats.
   Operands operands_;
   TensorFunction function_;
   Random random_;
