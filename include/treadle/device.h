@@ -38,6 +38,6 @@ std::vector<std::string> device_names();
 /// The instruction sets that this build can run on this machine, best first.
 std::vector<std::string> cpu_instruction_sets();
 
-DeviceInfo describe(const Device& device);
+DeviceInfo describe(const Device& device);  ///< as it is now
 
 }  // namespace treadle

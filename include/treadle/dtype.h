@@ -33,8 +33,8 @@ std::int64_t block_size(DType dtype);
 /// The bytes of one block, or of one element.
 std::int64_t block_bytes(DType dtype);
 
-constexpr bool is_float(DType dtype) { return dtype <= DType::bf16; }
-constexpr bool is_quantized(DType dtype) { return dtype >= DType::q4_0; }
+constexpr bool is_float(DType dtype) { return dtype <= DType::bf16; }      ///< f32, f16 and bf16
+constexpr bool is_quantized(DType dtype) { return dtype >= DType::q4_0; }  ///< the block formats
 constexpr bool is_integer(DType dtype) { return !is_float(dtype) && !is_quantized(dtype); }
 
 }  // namespace treadle

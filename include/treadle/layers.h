@@ -13,6 +13,8 @@
 
 namespace treadle {
 
+// ---- Linear maps and embeddings ----
+
 enum class Bias : bool { no, yes };
 
 /// x [..., in] times the transpose of weight [out, in], plus the bias [out] if there is one.

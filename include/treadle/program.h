@@ -23,7 +23,7 @@ struct CompileOptions {
   std::shared_ptr<Arena> arena;
 };
 
-using TensorFunction = std::function<std::vector<Tensor>(std::span<const Tensor>)>;
+using TensorFunction = std::function<std::vector<Tensor>(std::span<const Tensor>)>;  ///< from inputs to results
 
 /// A function of tensors that was traced, fused, planned and prepared once. It gives the same bits as calling the
 /// function. It shares ownership of the tensors that the function used and sees later writes to them, but does not keep

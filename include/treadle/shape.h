@@ -9,7 +9,7 @@
 
 namespace treadle {
 
-inline constexpr int kMaxRank = 8;
+inline constexpr int kMaxRank = 8;  ///< the most axes of a tensor
 
 /// One number for each axis, outermost first, as in NumPy. More than kMaxRank of them is a ShapeError.
 class Shape {

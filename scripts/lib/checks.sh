@@ -115,6 +115,12 @@ check_tidy() {
 
 check_tests() { scripts/test; }
 
+check_docs() {
+  require_packages python3
+  build_for_tests release treadle
+  scripts/generate-docs --check --treadle build/bin/treadle
+}
+
 check_symbols() {
   build_for_tests release run_harness
   python3 scripts/checks/kernel_symbols.py build
@@ -127,6 +133,7 @@ check_harness() {
   if cpu_has avx2; then harness release avx2 1; fi
   if cpu_has avx512_vnni; then harness release avx512 1; fi
   if cpu_has asimddp; then harness release neon 1; fi
+  build/bin/run_harness --grad best
 }
 
 check_old_cpu() {
