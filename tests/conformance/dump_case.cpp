@@ -10,6 +10,7 @@
 
 #include "base/fail.h"
 #include "conformance/elements.h"
+#include "conformance/operands.h"
 #include "conformance/selection.h"
 
 namespace {
@@ -30,19 +31,10 @@ void write_all(const std::string& folder, const std::string& role, const std::ve
 }
 
 void dump(const Case& test_case, const std::string& folder) {
-  Random random(1, test_case.label());
-  const Operands operands = test_case.draw(random);
-  const auto inputs_on = [&](Device& device) {
-    std::vector<Tensor> inputs;
-    for (const Operand& operand : operands) {
-      const Tensor input = replica(operand.tensor, device);
-      inputs.push_back(operand.packed ? packed_replica(input) : input);
-    }
-    return inputs;
-  };
-  write_all(folder, "input", inputs_on(reference()));
-  write_all(folder, "reference", test_case.function(inputs_on(reference())));
-  write_all(folder, "cpu", test_case.function(inputs_on(cpu())));
+  const Operands operands = draw_operands(test_case, 1);
+  write_all(folder, "input", place(operands, reference()));
+  write_all(folder, "reference", test_case.function(place(operands, reference())));
+  write_all(folder, "cpu", test_case.function(place(operands, cpu())));
 }
 
 }  // namespace

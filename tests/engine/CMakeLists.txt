@@ -2,6 +2,7 @@ treadle_test(engine
   SOURCES
     allocations.cpp
     engine_test.cpp
+    launches_test.cpp
     random_model.cpp
     same_bits_test.cpp
     sampler_test.cpp
