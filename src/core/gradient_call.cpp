@@ -13,19 +13,19 @@ bool GradientCall::wants(int input) const { return input < inputs() && record_.f
 const Layout& GradientCall::layout(int input) const { return record_.node.inputs[input].data().layout; }
 
 const Tensor& GradientCall::input(int index) const {
-  return unchanged(record_.node.inputs[index], record_.input_versions[index]);
+  require_unchanged(record_.node.inputs[index], record_.input_versions[index]);
+  return record_.node.inputs[index];
 }
 
 const Tensor& GradientCall::output(int index) const {
-  return unchanged(record_.node.outputs[index], record_.output_versions[index]);
+  require_unchanged(record_.node.outputs[index], record_.output_versions[index]);
+  return record_.node.outputs[index];
 }
 
-const Tensor& GradientCall::unchanged(const Tensor& operand, std::uint64_t version) const {
-  if (operand.data().buffer->version() != version) {
-    fail<ValueError>("{}: its gradient needs {}, which has been written to since; write to a copy instead",
-                     record_.node.op.name(), to_string(operand));
-  }
-  return operand;
+void GradientCall::require_unchanged(const Tensor& operand, std::uint64_t version) const {
+  if (operand.data().buffer->version() == version) return;
+  fail<ValueError>("{}: its gradient needs {}, which has been written to since; write to a copy instead",
+                   record_.node.op.name(), to_string(operand));
 }
 
 }  // namespace treadle

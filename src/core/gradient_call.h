@@ -35,7 +35,7 @@ class GradientCall {
   const Tensor& gradient(int output = 0) const { return gradients_[output]; }
 
  private:
-  const Tensor& unchanged(const Tensor& operand, std::uint64_t version) const;
+  void require_unchanged(const Tensor& operand, std::uint64_t version) const;
 
   const Record& record_;
   std::span<const Tensor> gradients_;

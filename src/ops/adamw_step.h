@@ -8,7 +8,7 @@ namespace treadle::ops {
 /// shape. The learning rate and the count of steps, this one included, are f32 [] so that a program can be replayed.
 struct AdamWStep {
   static constexpr std::string_view kName = "adamw_step";
-  enum Input : std::uint8_t { parameter, mean, mean_square, gradient_in, learning_rate, steps };
+  enum Input : std::uint8_t { kParameter, kMean, kMeanSquare, kGradient, kLearningRate, kSteps };
 
   double beta1;
   double beta2;

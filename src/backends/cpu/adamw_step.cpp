@@ -14,14 +14,14 @@ using In = ops::AdamWStep::Input;
 class AdamWStep final : public CpuKernel {
  public:
   AdamWStep(const Context& context, const NodeSpec& spec) : CpuKernel(context), op_(*spec.op.as<ops::AdamWStep>()) {
-    std::vector<Layout> layouts(spec.inputs.begin(), spec.inputs.begin() + In::learning_rate);
+    std::vector<Layout> layouts(spec.inputs.begin(), spec.inputs.begin() + In::kLearningRate);
     merge_last_axes(layouts, false);
     for (const Layout& layout : layouts) operands_.emplace_back(context, layout);
   }
 
   void launch(const Launch& launch) const override {
     const AdamWFactors factors = factors_of(launch);
-    const Rows& gradient = operands_[In::gradient_in];
+    const Rows& gradient = operands_[In::kGradient];
     for_each_piece(context(), row_count(gradient.layout()), gradient.width(), kPiece, [&](Span span) {
       std::array<FloatPiece, 4> buffers;
       std::array<float*, 3> state{};
@@ -29,8 +29,8 @@ class AdamWStep final : public CpuKernel {
         operands_[i].read(launch.inputs[i].host(), span, buffers[i].data());
         state[i] = operands_[i].target(launch.outputs[i].host(), span, buffers[i].data());
       }
-      const float* g = gradient.read(launch.inputs[In::gradient_in].host(), span, buffers.back().data());
-      context().isa->training->adamw(factors, g, state[In::parameter], state[In::mean], state[In::mean_square],
+      const float* g = gradient.read(launch.inputs[In::kGradient].host(), span, buffers.back().data());
+      context().isa->training->adamw(factors, g, state[In::kParameter], state[In::kMean], state[In::kMeanSquare],
                                      span.count);
       for (std::size_t i = 0; i < state.size(); ++i) operands_[i].write(launch.outputs[i].host(), span, state[i]);
     });
@@ -42,14 +42,14 @@ class AdamWStep final : public CpuKernel {
       return *reinterpret_cast<const float*>(launch.inputs[input].host());
     };
     const auto narrow = [](double value) { return static_cast<float>(value); };
-    const double rate = number(In::learning_rate);
-    const double root = std::sqrt(1 - std::pow(op_.beta2, number(In::steps)));
+    const double rate = number(In::kLearningRate);
+    const double root = std::sqrt(1 - std::pow(op_.beta2, number(In::kSteps)));
     return {.keep_mean = narrow(op_.beta1),
             .add_mean = narrow(1 - op_.beta1),
             .keep_square = narrow(op_.beta2),
             .add_square = narrow(1 - op_.beta2),
             .keep_parameter = narrow(1 - rate * op_.weight_decay),
-            .step = narrow(rate * root / (1 - std::pow(op_.beta1, number(In::steps)))),
+            .step = narrow(rate * root / (1 - std::pow(op_.beta1, number(In::kSteps)))),
             .epsilon = narrow(op_.epsilon * root)};
   }
 

@@ -38,9 +38,9 @@ std::vector<Tensor> step(std::span<const Tensor> in) {
 /// Bounds on the terms of each result, from the operands after the step. The corrections multiply by at most 5.
 std::vector<Tensor> magnitudes(std::span<const Tensor> in) {
   const auto size = [&](In input) { return abs(cast(in[input], DType::f32)); };
-  const Tensor mean = size(In::mean) + size(In::gradient_in);
-  return {size(In::parameter) + mean * in[In::learning_rate] * 5 / sqrt(size(In::mean_square)), mean,
-          size(In::mean_square)};
+  const Tensor mean = size(In::kMean) + size(In::kGradient);
+  return {size(In::kParameter) + mean * in[In::kLearningRate] * 5 / sqrt(size(In::kMeanSquare)), mean,
+          size(In::kMeanSquare)};
 }
 
 }  // namespace
