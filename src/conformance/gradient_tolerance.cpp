@@ -23,10 +23,11 @@ bool depends_on_codes(const Graph& graph) {
   std::unordered_set<const Buffer*> needed;
   for (const Tensor& output : graph.outputs) needed.insert(output.data().buffer.get());
   const auto is_needed = [&](const Tensor& value) { return needed.contains(value.data().buffer.get()); };
-  for (auto node = graph.nodes.rbegin(); node != graph.nodes.rend(); ++node) {
-    if (std::ranges::none_of(node->outputs, is_needed)) continue;
-    if (node->op.as<ops::Linear>() != nullptr && !is_float(node->inputs[1].dtype())) return true;
-    for (const Tensor& input : node->inputs) needed.insert(input.data().buffer.get());
+  for (std::size_t left = graph.nodes.size(); left > 0; --left) {
+    const Node& node = graph.nodes[left - 1];
+    if (std::ranges::none_of(node.outputs, is_needed)) continue;
+    if (node.op.as<ops::Linear>() != nullptr && !is_float(node.inputs[1].dtype())) return true;
+    for (const Tensor& input : node.inputs) needed.insert(input.data().buffer.get());
   }
   return false;
 }

@@ -38,12 +38,12 @@ Runner::Runner(std::shared_ptr<const Model> model, const ModelConfig& config, co
   for (std::int64_t layer = 0; layer < config.layers; ++layer) {
     cache_.push_back(make_kv_pages(limits.pages, config.kv_heads, config.head_dim, kv_type, device));
   }
-  for (int input = 0; input < page_table; ++input) {
-    const std::int64_t size = input == token_count || input == wanted_count ? 1 : limits.chunk;
+  for (int input = 0; input < kPageTable; ++input) {
+    const std::int64_t size = input == kTokenCount || input == kWantedCount ? 1 : limits.chunk;
     staged_[input].reserve(size);
     inputs_[input] = empty({size}, DType::i32, device);
   }
-  inputs_[page_table] = gradual_tensor({limits.chunk, ceil_divide(limits.context, kPageTokens)}, DType::i32, device);
+  inputs_[kPageTable] = gradual_tensor({limits.chunk, ceil_divide(limits.context, kPageTokens)}, DType::i32, device);
   rows_.reserve(limits.chunk);
 }
 
@@ -70,23 +70,23 @@ Runner::Bucket Runner::stage(std::span<const Slice> step) {
 
   for (std::int64_t index = 0; index < std::ssize(step); ++index) {
     const auto& [sequence, start, stop] = step[index];
-    logits_.device().upload(std::as_bytes(std::span(sequence->pages)), row_address(inputs_[page_table], index));
+    logits_.device().upload(std::as_bytes(std::span(sequence->pages)), row_address(inputs_[kPageTable], index));
     for (std::int64_t position = start; position < stop; ++position) {
       if (position >= sequence->first_wanted) {
         rows_.push_back({sequence, position});
-        put(wanted_indices, std::ssize(staged_[tokens]));
-        put(wanted_positions, position);
-        put(wanted_sequences, index);
+        put(kWantedIndices, std::ssize(staged_[kTokens]));
+        put(kWantedPositions, position);
+        put(kWantedSequences, index);
       }
-      put(tokens, sequence->tokens[position]);
-      put(positions, position);
-      put(sequences, index);
+      put(kTokens, sequence->tokens[position]);
+      put(kPositions, position);
+      put(kSequences, index);
     }
   }
-  const std::int64_t count = std::ssize(staged_[tokens]);
-  put(token_count, count);
-  put(wanted_count, std::ssize(rows_));
-  for (int input = 0; input < page_table; ++input)
+  const std::int64_t count = std::ssize(staged_[kTokens]);
+  put(kTokenCount, count);
+  put(kWantedCount, std::ssize(rows_));
+  for (int input = 0; input < kPageTable; ++input)
     write_bytes(inputs_[input], std::as_bytes(std::span(staged_[input])));
   return {count, std::ssize(rows_), std::ssize(rows_) == count};
 }
@@ -97,14 +97,14 @@ Tensor Runner::forward(const Bucket& bucket) const {
     // The buckets of 0 and 1 are always full.
     return size > 1 ? with_live_rows(values, inputs_[count]) : values;
   };
-  const auto all = [&](Input input) { return first(bucket.tokens, input, token_count); };
-  const auto wanted = [&](Input input) { return first(bucket.rows, input, wanted_count); };
+  const auto all = [&](Input input) { return first(bucket.tokens, input, kTokenCount); };
+  const auto wanted = [&](Input input) { return first(bucket.rows, input, kWantedCount); };
 
   WantedRows rows;
   if (!bucket.wants_all) {
-    rows = {wanted(wanted_indices), {wanted(wanted_positions), wanted(wanted_sequences), inputs_[page_table]}};
+    rows = {wanted(kWantedIndices), {wanted(kWantedPositions), wanted(kWantedSequences), inputs_[kPageTable]}};
   }
-  Batch batch(all(tokens), {all(positions), all(sequences), inputs_[page_table]}, rows, cache_);
+  Batch batch(all(kTokens), {all(kPositions), all(kSequences), inputs_[kPageTable]}, rows, cache_);
   return (*model_)(batch);
 }
 

@@ -45,17 +45,17 @@ class Runner {
  private:
   /// What a step's program reads. All are i32.
   enum Input : std::uint8_t {
-    tokens,
-    positions,
-    sequences,
-    token_count,
-    wanted_indices,
-    wanted_positions,
-    wanted_sequences,
-    wanted_count,
-    page_table,
+    kTokens,
+    kPositions,
+    kSequences,
+    kTokenCount,
+    kWantedIndices,
+    kWantedPositions,
+    kWantedSequences,
+    kWantedCount,
+    kPageTable,
   };
-  static constexpr int kInputs = page_table + 1;
+  static constexpr int kInputs = kPageTable + 1;
 
   /// The shape of a step.
   struct Bucket {

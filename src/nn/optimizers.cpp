@@ -57,8 +57,7 @@ void Optimizer::step(std::span<const Tensor> gradients) {
     ops::require_shape("optimizer", role, gradient.data().layout, parameters_[i].shape());
     if (&gradient.device() != &parameters_[i].device()) fail<DeviceError>("optimizer: {} is on another device", role);
     const bool needs_copy = gradient.is_packed() || overlap(gradient, parameters_[i]);
-    readable.push_back(needs_copy ? clone(gradient)
-                                  : gradient);
+    readable.push_back(needs_copy ? clone(gradient) : gradient);
   }
   update(readable);
 }

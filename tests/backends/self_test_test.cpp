@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "backends/cpu/dispatch.h"
+#include "backends/cpu/isa/product.h"
 
 namespace treadle::cpu_backend {
 namespace {

@@ -94,7 +94,7 @@ class Builder {
     const RopePairing pairing = heads_ ? RopePairing::half : RopePairing::interleaved;
     if (random_.one_in(4)) return reshape(rope_in_place(writable(heads), table, pairing), x.shape());
     const Tensor keys = rope(heads, table, pairing);
-    const Tensor joined = shared(reshape(keys, x.shape()));
+    Tensor joined = shared(reshape(keys, x.shape()));
     if (differentiated_) return joined;
 
     static_assert(kSide == kPageTokens);

@@ -4,6 +4,7 @@
 
 #include <cstdio>
 #include <exception>
+#include <filesystem>
 #include <fstream>
 #include <string>
 #include <vector>
@@ -23,7 +24,7 @@ void write_all(const std::string& folder, const std::string& role, const std::ve
   for (std::size_t index = 0; index < tensors.size(); ++index) {
     const std::string file_name = role + std::to_string(index);
     const std::vector<std::byte> bytes = bytes_of(tensors[index]);
-    std::ofstream file(folder + "/" + file_name, std::ios::binary);
+    std::ofstream file(std::filesystem::path(folder) / file_name, std::ios::binary);
     file.write(reinterpret_cast<const char*>(bytes.data()), std::ssize(bytes));
     if (!file.flush()) fail<ValueError>("cannot write {} in {}", file_name, folder);
     fmt::print("{} {} {} {}\n", role, file_name, name(tensors[index].dtype()), text(tensors[index].shape()));

@@ -59,7 +59,7 @@ TEST(Reduce, GivesTheSameBitsWithAnyStridesAndThreads) {
       const Tensor shared = to(rows, open_device("cpu", {3, isa}));
       const Tensor columns = contiguous(transpose(shared));
       for (const auto& [name, reduce] : reductions()) {
-        SCOPED_TRACE(name + " of " + to_string(shape) + " on " + isa);
+        SCOPED_TRACE(testing::Message() << name << " of " << to_string(shape) << " on " << isa);
         const Tensor expected = reduce(rows, 1, false);
         EXPECT_TRUE(same_bits(reduce(shared, 1, false), expected));
         EXPECT_TRUE(same_bits(reduce(columns, 0, false), expected));

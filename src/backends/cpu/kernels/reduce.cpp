@@ -25,7 +25,7 @@ float fold_run(Fold fold, const float* x, std::int64_t count) {
     constexpr int kVectors = kFoldChains / kLanes;
     F32 chains[kVectors];
     TREADLE_UNROLL
-    for (int i = 0; i < kVectors; ++i) chains[i] = splat(neutral);
+    for (F32& chain : chains) chain = splat(neutral);
     std::int64_t at = 0;
     for (; at + kFoldChains <= count; at += kFoldChains) {
       TREADLE_UNROLL
