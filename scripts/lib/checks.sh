@@ -128,6 +128,11 @@ check_symbols() {
 
 check_harness() {
   build_for_tests release run_harness
+  if $sample; then
+    # The tests have run the test mode on each instruction set.
+    build/bin/run_harness --grad best 2 3
+    return
+  fi
   harness release generic 1
   harness release generic16 1
   if cpu_has avx2; then harness release avx2 1; fi

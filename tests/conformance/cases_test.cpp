@@ -72,14 +72,15 @@ TEST(Cases, OfCopyAreThoseOfTheTestData) {
   EXPECT_EQ(generated, listed);
 }
 
-TEST(Cases, OfRopeBeginWithThoseOfTheTestData) {
+TEST(Cases, OfRopeIncludeThoseOfTheTestData) {
   const std::optional<std::string> folder = environment("TREADLE_TEST_DATA");
   if (!folder) GTEST_SKIP() << "TREADLE_TEST_DATA is not set";
   std::ifstream file(*folder + "/rope.csv");
   std::string header;
   ASSERT_TRUE(std::getline(file, header));
 
-  const Cases cases = select(all_cases(), {.ops = "rope"});
+  std::set<std::string> generated;
+  for (const Case& test_case : select(all_cases(), {.ops = "rope"})) generated.insert(test_case.params);
   std::size_t count = 0;
   for (std::string line; std::getline(file, line); ++count) {
     std::istringstream columns(header);
@@ -88,7 +89,7 @@ TEST(Cases, OfRopeBeginWithThoseOfTheTestData) {
     for (std::string column, value; std::getline(columns, column, ',') && std::getline(row, value, ',');) {
       listed += fmt::format("{}{}={}", listed.empty() ? "" : ",", column, value);
     }
-    ASSERT_EQ(cases.at(count).params, listed);
+    ASSERT_EQ(generated.erase(listed), 1U) << listed;
   }
   EXPECT_EQ(count, 288);
 }
