@@ -50,6 +50,10 @@ if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_CROSSCOMPILING)
   add_subdirectory(bench)
 endif()
 
+if(PROJECT_IS_TOP_LEVEL AND NOT TREADLE_TENSOR_ONLY)
+  add_subdirectory(examples)
+endif()
+
 if(TREADLE_BUILD_TESTS)
   enable_testing()
   add_subdirectory(tests)

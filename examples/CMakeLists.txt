@@ -1,0 +1,3 @@
+add_executable(train_transformer train_transformer.cpp)
+target_link_libraries(train_transformer PRIVATE treadle_io treadle_nn treadle_backends)
+treadle_compile_rules(train_transformer)
