@@ -171,9 +171,13 @@ check_neon() {
 }
 
 check_asan() {
+  require_test_packages
   if $sample; then
+    # Sanitised kernels are slow to compile, so only those that are of use on this CPU are.
+    configure asan -DTREADLE_GENERIC16=OFF -DTREADLE_AVX512="$(cpu_has avx512_vnni && echo ON || echo OFF)"
     TREADLE_TEST_SAMPLE=10 scripts/test --preset asan --tensor-only
   else
+    configure asan -DTREADLE_GENERIC16=ON -DTREADLE_AVX512=ON
     scripts/test --preset asan
   fi
 }

@@ -1,3 +1,5 @@
+option(TREADLE_AVX512 "Compile the AVX-512 kernels" ON)
+option(TREADLE_GENERIC16 "With the tests, compile the generic kernels for 16 lanes too" ON)
 option(TREADLE_EMULATE_AVX512 "Compile the AVX-512 kernels for AVX2 through SIMDe, to test them" OFF)
 
 target_sources(treadle_backends PRIVATE
@@ -93,14 +95,15 @@ if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
   if(TREADLE_EMULATE_AVX512)
     treadle_kernels(avx512 avx512 16 ${avx2_flags} -O1 -DTREADLE_UNTUNED -DTREADLE_EMULATE_AVX512)
     set_property(SOURCE dispatch.cpp TARGET_DIRECTORY treadle_backends APPEND PROPERTY COMPILE_DEFINITIONS TREADLE_EMULATE_AVX512)
-  else()
+  elseif(TREADLE_AVX512)
     treadle_kernels(avx512 avx512 16 ${avx2_flags} -mavx512f -mavx512bw -mavx512dq -mavx512vl -mavx512vnni -mtune=icelake-server)
+    set_property(SOURCE dispatch.cpp TARGET_DIRECTORY treadle_backends APPEND PROPERTY COMPILE_DEFINITIONS TREADLE_AVX512)
   endif()
 elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "aarch64|arm64")
   treadle_kernels(neon neon 4 -march=armv8.2-a+dotprod)
 endif()
 
-if(TREADLE_BUILD_TESTS)
+if(TREADLE_BUILD_TESTS AND TREADLE_GENERIC16)
   treadle_kernels(generic16 generic 16 -O1 -DTREADLE_UNTUNED)
   set_property(SOURCE dispatch.cpp TARGET_DIRECTORY treadle_backends APPEND PROPERTY COMPILE_DEFINITIONS TREADLE_GENERIC16)
 endif()

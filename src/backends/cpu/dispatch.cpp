@@ -51,7 +51,9 @@ std::vector<const Isa*> candidates() {
 #if defined(__x86_64__) && defined(TREADLE_EMULATE_AVX512)
   if (features.avx2) found = {&avx512::kIsa, &avx2::kIsa};
 #elif defined(__x86_64__)
+#if defined(TREADLE_AVX512)
   if (features.avx512) found.push_back(&avx512::kIsa);
+#endif
   if (features.avx2) found.push_back(&avx2::kIsa);
 #elif defined(__aarch64__)
   if (features.neon_dot_product) found.push_back(&neon::kIsa);
