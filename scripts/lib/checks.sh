@@ -164,9 +164,9 @@ check_neon() {
   build_for_tests aarch64 run_harness
   python3 scripts/checks/kernel_symbols.py build-aarch64
   export QEMU_LD_PREFIX=/usr/aarch64-linux-gnu
-  harness aarch64 neon 3 qemu-aarch64 -cpu neoverse-n1
+  harness aarch64 neon 6 qemu-aarch64 -cpu neoverse-n1
   # This CPU has no dot product, so the best for it is generic.
-  harness aarch64 best 20 qemu-aarch64 -cpu cortex-a72
+  harness aarch64 best 40 qemu-aarch64 -cpu cortex-a72
   $sample || same_bits aarch64 neon qemu-aarch64 -cpu neoverse-n1
 }
 
