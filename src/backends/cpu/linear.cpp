@@ -46,7 +46,8 @@ class Linear final : public CpuKernel {
       all_rows_ += round_up(outputs_.back().rows.width(), weights_[weight].matrix.tile_rows());
     }
     const Matrix& any = weights_[0].matrix;
-    stream_tasks_ = shrinking_tasks(all_rows_, any.lanes(), kStreams * any.lanes(), kStreamedRows, context.threads);
+    const std::int64_t stream_rows = any.kernels().streams * any.lanes();
+    stream_tasks_ = shrinking_tasks(all_rows_, any.lanes(), stream_rows, kStreamedRows, context.threads);
     tile_tasks_ = shrinking_tasks(all_rows_, any.tile_rows(), kBlockRows / 4, kBlockRows, context.threads);
     std::int64_t workspace_bytes = 0;
     for (const Weight& weight : weights_) workspace_bytes = std::max(workspace_bytes, weight.matrix.workspace_bytes());

@@ -100,7 +100,7 @@ void Matrix::multiply_tiles(const Block& block, std::byte* workspace) const {
 void Matrix::multiply_streams(const Block& block) const {
   // Each stream is a run of neighbouring panels, so that what one call fetches ahead is what the next begins with.
   const std::int64_t count = ceil_divide(block.rows, lanes());
-  const std::int64_t run = ceil_divide(count, kStreams);
+  const std::int64_t run = ceil_divide(count, kernels_->streams);
   const std::byte* first = block.weight + block.first_row / lanes() * panels_.panel_bytes();
   for (std::int64_t index = 0; index < run; ++index) {
     kernels_->multiply_streams({.weights = first + index * panels_.panel_bytes(),

@@ -18,9 +18,6 @@ inline constexpr std::int64_t kTokenUnit = 24;
 /// Up to this many tokens, a product is bound by memory, and weights are unpacked in registers as they stream past.
 inline constexpr int kFewTokens = 8;
 
-/// The panels that are then read side by side. A core draws half as much again from memory as it does with one stream.
-inline constexpr int kStreams = 12;
-
 /// The packed layout. A panel is `lanes` rows, and holds one unit after another: a block, or kStep elements, of each
 /// row. Within a unit the rows' bytes are interleaved field by field, so that a field at offset o of a row's unit is a
 /// vector at offset o * lanes, with one lane for each row. Fields are 4 bytes wide, except those of one narrow range.
@@ -58,7 +55,7 @@ struct TileCall {
   Prefetch next;
 };
 
-/// At most kStreams packed panels times at most kFewTokens tokens, over all steps.
+/// At most ProductKernels::streams packed panels times at most kFewTokens tokens, over all steps.
 struct StreamCall {
   const std::byte* weights;
   std::int64_t panel_stride;
@@ -79,6 +76,8 @@ struct ProductKernels {
   PanelLayout layout;
   int tile_panels;
   int tile_tokens;
+  /// The panels that multiply_streams() reads side by side.
+  int streams;
   /// Of one step: for one token, and for one unpacked panel.
   std::int64_t activation_bytes;
   std::int64_t unpacked_bytes;

@@ -82,6 +82,7 @@ constexpr ProductKernels kKernels{
     .layout = {kLanes, kStep, kStep * kFloatBytes<kType>, 0, kType == DType::f32 ? 0 : 2 * kStep, 2},
     .tile_panels = kTilePanels,
     .tile_tokens = FloatTile::kTokens,
+    .streams = kStreams,
     .activation_bytes = sizeof(FloatTile::Activations),
     .unpacked_bytes = sizeof(FloatTile::Weights),
     .chunk_steps = (16 << 10) / (kTilePanels * sizeof(FloatTile::Weights)),

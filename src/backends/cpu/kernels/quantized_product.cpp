@@ -112,6 +112,7 @@ constexpr ProductKernels kKernels{
                Own::kCoding.narrow_end, Own::kCoding.narrow_bytes},
     .tile_panels = kTilePanels,
     .tile_tokens = Own::Tile::kTokens,
+    .streams = kStreams,
     .activation_bytes = sizeof(ActivationStep),
     .unpacked_bytes = sizeof(typename Own::Weights),
     .chunk_steps = 256 / kLanes,

@@ -90,6 +90,10 @@ struct Sums {
   }
 };
 
+/// A core draws more from memory with several streams than with one. Ice Lake, whose first-level cache has 12 ways, is
+/// fastest with 12; Zen 3, with 8 ways, loses a third of its speed with that many.
+inline constexpr int kStreams = kLanes == 16 ? 12 : 4;
+
 /// Far enough ahead to hide the latency of memory, and near enough for all streams to fit the first-level cache.
 inline constexpr std::int64_t kStreamAhead = 576;
 
