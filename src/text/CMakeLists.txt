@@ -52,3 +52,8 @@ treadle_layer(text
     tokenizer/vocabulary.cpp
   USES treadle_io
   PRIVATE PkgConfig::pcre2 PkgConfig::utf8proc)
+
+# A template is rendered once for each request, and -O1 compiles its interpreter sooner.
+get_target_property(template_sources treadle_text SOURCES)
+list(FILTER template_sources INCLUDE REGEX "^(jinja/|chat_)")
+set_source_files_properties(${template_sources} PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-O1>)
