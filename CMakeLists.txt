@@ -36,7 +36,8 @@ foreach(layer IN LISTS layers)
 endforeach()
 
 # Little time is spent in these layers at run time, and -O1 compiles them sooner.
-foreach(target IN ITEMS treadle_autograd treadle_compile treadle_conformance treadle_hub treadle_nn treadle_models treadle)
+foreach(target IN ITEMS treadle_ops treadle_autograd treadle_compile treadle_gpu treadle_nn treadle_conformance
+                        treadle_hub treadle_models treadle)
   if(TARGET ${target})
     target_compile_options(${target} PRIVATE $<$<CONFIG:Release>:-O1>)
   endif()

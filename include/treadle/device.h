@@ -29,11 +29,15 @@ struct DeviceInfo {
 /// The CPU with default options.
 Device& cpu();
 
-/// "cpu" or "reference". Equal arguments give the same device. Throws DeviceError, listing what there is.
+/// "cpu", "reference", or a back end and an index, such as "opencl:0". Equal arguments give the same device. Throws
+/// DeviceError, listing what there is.
 Device& open_device(std::string_view name, const DeviceOptions& options = {});
 
 /// The names that open_device takes on this machine.
 std::vector<std::string> device_names();
+
+/// A line for each back end that has no device on this machine, which says why.
+std::vector<std::string> absent_back_ends();
 
 /// The instruction sets that this build can run on this machine, best first.
 std::vector<std::string> cpu_instruction_sets();

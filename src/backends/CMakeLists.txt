@@ -5,3 +5,4 @@ treadle_layer(backends
   USES treadle_compile)
 
 add_subdirectory(cpu)
+add_subdirectory(gpu)

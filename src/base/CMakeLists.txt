@@ -14,7 +14,8 @@ treadle_layer(base
     mapped_file.cpp
     output_file.cpp
     progress_bar.cpp
+    shared_library.cpp
     sizes.cpp
     thread_pool.cpp
   USES fmt::fmt
-  PRIVATE spdlog::spdlog Threads::Threads)
+  PRIVATE spdlog::spdlog Threads::Threads ${CMAKE_DL_LIBS})

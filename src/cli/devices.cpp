@@ -19,7 +19,7 @@ class DevicesCommand final : public Command {
       for (const std::string& feature : info.features) features += (features.empty() ? "" : ", ") + feature;
       if (!features.empty()) print("  features: {}\n", features);
     }
-    print("This version has no back end for OpenCL, CUDA, HIP or Vulkan.\n");
+    for (const std::string& absence : absent_back_ends()) print("{}\n", absence);
     return 0;
   }
 };

@@ -5,7 +5,7 @@
 namespace treadle {
 
 Replay::Replay(std::shared_ptr<const Plan> plan, std::size_t slots)
-    : plan_(std::move(plan)), slots_(slots), launches_(plan_->steps.size()) {
+    : plan_(std::move(plan)), slots_(slots), buffer_ids_(slots), launches_(plan_->steps.size()) {
   std::size_t operands = 0;
   for (const Plan::Step& step : plan_->steps) operands += step.operands.size();
   operands_.resize(operands);
@@ -13,11 +13,13 @@ Replay::Replay(std::shared_ptr<const Plan> plan, std::size_t slots)
 
 void Replay::bind(std::size_t slot, Address address) {
   Address& bound = slots_[slot];
-  resolved_ = resolved_ && bound.buffer == address.buffer && bound.offset == address.offset;
+  resolved_ = resolved_ && buffer_ids_[slot] == address.buffer->id() && bound.offset == address.offset;
+  buffer_ids_[slot] = address.buffer->id();
   bound = address;
 }
 
-void Replay::resolve() {
+void Replay::resolve(Device& device) {
+  recording_ = nullptr;
   const auto address = [&](Place place) {
     return Address{slots_[place.slot].buffer, slots_[place.slot].offset + place.offset};
   };
@@ -29,13 +31,16 @@ void Replay::resolve() {
     *launch++ = {step.kernel.get(), operands.first(step.spec.inputs.size()), operands.last(step.spec.outputs.size()),
                  step.live_rows ? address(*step.live_rows) : Address{}, address(step.scratch)};
   }
+  recording_ = device.record(launches_);
   resolved_ = true;
 }
 
 void Replay::run(Device& device) {
-  if (!resolved_) resolve();
+  if (!resolved_) resolve(device);
   for (const std::size_t slot : plan_->written_slots) slots_[slot].buffer->note_write();
-  device.run(launches_);
+  if (recording_ == nullptr) return device.run(launches_);
+  recording_->start();
+  recording_->report_faults();
 }
 
 }  // namespace treadle

@@ -23,13 +23,16 @@ class Replay {
   void run(Device& device);
 
  private:
-  void resolve();
+  void resolve(Device& device);
 
   std::shared_ptr<const Plan> plan_;
   std::vector<Address> slots_;
+  /// Of each slot's buffer, since a new one may lie where a freed one did.
+  std::vector<std::uint64_t> buffer_ids_;
   /// What the launches' spans point into.
   std::vector<Address> operands_;
   std::vector<Launch> launches_;
+  std::unique_ptr<Recording> recording_;
   bool resolved_ = false;
 };
 

@@ -26,9 +26,9 @@ class ForwardingDevice : public Device {
   }
   std::optional<std::string> refusal(const NodeSpec& spec) const override { return inner_->refusal(spec); }
 
-  void run(std::span<const Launch> launches) override {
-    for (const Launch& launch : launches) launch.kernel->launch(launch);
-  }
+  void run(std::span<const Launch> launches) override { run_on_host(launches); }
+
+  void finish() override { inner_->finish(); }
 
  protected:
   Device& inner() const { return *inner_; }

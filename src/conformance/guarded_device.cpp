@@ -65,7 +65,7 @@ struct Snapshot {
   Bytes bytes;
 };
 
-class GuardedKernel final : public Kernel {
+class GuardedKernel final : public HostKernel {
  public:
   GuardedKernel(Device& device, NodeSpec spec)
       : device_(&device), spec_(std::move(spec)), inner_(device.prepare(spec_)) {}

@@ -1,7 +1,6 @@
 #include "conformance/timing.h"
 
 #include <algorithm>
-#include <array>
 #include <chrono>
 #include <cmath>
 
@@ -18,13 +17,10 @@ constexpr double kShortestSample = 1e-3;
 
 std::vector<double> time_calls(Device& device, const std::function<void()>& call, double seconds) {
   using Clock = std::chrono::steady_clock;
-  const std::shared_ptr<Buffer> marker = device.allocate(1, MemoryUse::whole);
   const auto time_batch = [&](std::int64_t calls) {
     const Clock::time_point start = Clock::now();
     for (std::int64_t i = 0; i < calls; ++i) call();
-    // A download waits for all that was run before it.
-    std::array<std::byte, 1> byte{};
-    device.download({marker.get(), 0}, byte);
+    device.finish();
     return std::chrono::duration<double>(Clock::now() - start).count();
   };
 

@@ -46,6 +46,11 @@ class PagedBuffer final : public Buffer {
 
 }  // namespace
 
+std::uint64_t Buffer::next_id() {
+  static std::atomic<std::uint64_t> last = 0;
+  return ++last;
+}
+
 std::shared_ptr<Buffer> allocate_host_buffer(std::int64_t bytes, MemoryUse use) {
   ++counters().buffers_allocated;
   if (bytes < kLeastPagedBytes) return std::make_shared<HeapBuffer>(bytes);

@@ -16,6 +16,9 @@ class Buffer {
   Buffer& operator=(const Buffer&) = delete;
   virtual ~Buffer() = default;
 
+  /// Unique in the process and never reused, unlike the address.
+  std::uint64_t id() const { return id_; }
+
   std::int64_t bytes() const { return bytes_; }
   std::byte* host() const { return host_; }
 
@@ -30,6 +33,9 @@ class Buffer {
   virtual void evict(std::int64_t /*offset*/, std::int64_t /*bytes*/) const {}
 
  private:
+  static std::uint64_t next_id();
+
+  std::uint64_t id_ = next_id();
   std::int64_t bytes_;
   std::byte* host_;
   bool read_only_ = false;

@@ -15,6 +15,10 @@ std::uint64_t Device::next_id() {
   return ++last;
 }
 
+void run_on_host(std::span<const Launch> launches) {
+  for (const Launch& launch : launches) static_cast<const HostKernel*>(launch.kernel)->launch(launch);
+}
+
 DeviceInfo describe(const Device& device) { return device.describe(); }
 
 std::shared_ptr<Buffer> HostDevice::allocate(std::int64_t bytes, MemoryUse use) {

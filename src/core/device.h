@@ -32,9 +32,28 @@ class Kernel {
   virtual ~Kernel() = default;
 
   virtual std::int64_t scratch_bytes() const { return 0; }
+};
 
-  /// Must not allocate, upload, compile or wait for the device. Called only from Device::run().
+/// A kernel that is a function of the host.
+class HostKernel : public Kernel {
+ public:
+  /// Must not allocate, upload or compile.
   virtual void launch(const Launch& launch) const = 0;
+};
+
+/// Device::run() for a device whose kernels are all HostKernels.
+void run_on_host(std::span<const Launch> launches);
+
+/// Launches that a device has got ready to run again and again. It serves one caller at a time.
+class Recording {
+ public:
+  virtual ~Recording() = default;
+
+  /// Queues the launches. Allocates nothing, and does not wait.
+  virtual void start() = 0;
+
+  /// Throws what Device::run() would have, for the last start(). It waits if it must.
+  virtual void report_faults() = 0;
 };
 
 /// What a back end implements. Any thread may call any function.
@@ -56,7 +75,7 @@ class Device {
   /// Throws MemoryError.
   virtual std::shared_ptr<Buffer> allocate(std::int64_t bytes, MemoryUse use) = 0;
 
-  /// Both are ordered after all that was run before, and have ended when they return.
+  /// Both are ordered after all that was run before. The host's bytes have been read, or written, when they return.
   virtual void upload(std::span<const std::byte> bytes, Address destination) = 0;
   virtual void download(Address source, std::span<std::byte> bytes) = 0;
 
@@ -69,8 +88,14 @@ class Device {
   /// Chooses and prepares a kernel for a node that is not refused. May allocate, upload tables and compile.
   virtual std::unique_ptr<Kernel> prepare(const NodeSpec& spec) = 0;
 
-  /// Runs the launches in order. Throws IndexError if an operand holds an index that is out of range.
+  /// Runs the launches in order, or queues them. Throws IndexError if an operand holds an index that is out of range.
   virtual void run(std::span<const Launch> launches) = 0;
+
+  /// Null if the device has nothing better than run(). The launches and their buffers must last through each start().
+  virtual std::unique_ptr<Recording> record(std::span<const Launch> /*launches*/) { return nullptr; }
+
+  /// Waits for all that is queued.
+  virtual void finish() {}
 
  private:
   static std::uint64_t next_id();

@@ -34,7 +34,7 @@ constexpr std::int64_t kBlockBytes = 18;
 constexpr std::int64_t kScratchBytes = 64;
 
 /// linear() for q4_0 weights and f32 activations.
-class Q4Kernel final : public Kernel {
+class Q4Kernel final : public HostKernel {
  public:
   Q4Kernel(NodeSpec spec, Fault fault) : spec_(std::move(spec)), fault_(fault) {}
 
@@ -95,7 +95,7 @@ class Q4Kernel final : public Kernel {
 };
 
 /// The reference's kernel, which then touches the gap after the first element of a stepped output if it is told to.
-class PassingKernel final : public Kernel {
+class PassingKernel final : public HostKernel {
  public:
   PassingKernel(const NodeSpec& spec, Fault fault)
       : inner_(reference().prepare(spec)),

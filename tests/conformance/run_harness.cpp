@@ -1,4 +1,4 @@
-// Runs the conformance harness on the CPU. It links only the tensor library, so it can be cross-compiled and emulated.
+// Runs the conformance harness. It links only the tensor library, so it can be cross-compiled and emulated.
 
 #include <fmt/core.h>
 
@@ -21,7 +21,7 @@ constexpr std::string_view kUsage =
     "  --all, --csv               reports every case, and not only failures\n"
     "  --seed=N                   chooses the inputs\n"
     "  --params=TEXT              only the cases whose parameters hold TEXT\n"
-    "  ISA      an instruction set, or \"best\"\n"
+    "  ISA      an instruction set, \"best\", or a device such as opencl:0\n"
     "  SAMPLE   N runs every Nth case of each op\n"
     "  OPS      op names and labels of cases, separated by commas\n";
 
@@ -67,7 +67,8 @@ int run(const std::vector<std::string>& arguments) {
   selection.ops = word(4, "");
   options.repeat_command = fmt::format("{}{} {} {} 1", words[0], flags, isa, threads);
   const Cases cases = select(cases_for(options.mode), selection);
-  return run_tests(cases, open_device("cpu", {threads, isa}), options).succeeded() ? 0 : 1;
+  Device& device = isa.find(':') != isa.npos ? open_device(isa) : open_device("cpu", {threads, isa});
+  return run_tests(cases, device, options).succeeded() ? 0 : 1;
 }
 
 }  // namespace

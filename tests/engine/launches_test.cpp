@@ -22,7 +22,7 @@ class LoggingDevice final : public conformance::ForwardingDevice {
   std::unique_ptr<Kernel> prepare(const NodeSpec& spec) override { return std::make_unique<Logged>(*this, spec); }
 
  private:
-  class Logged final : public Kernel {
+  class Logged final : public HostKernel {
    public:
     Logged(LoggingDevice& device, const NodeSpec& spec)
         : device_(&device), op_(spec.op.name()), inner_(device.inner().prepare(spec)) {}

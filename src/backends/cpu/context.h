@@ -52,7 +52,7 @@ class ScratchPlan {
   std::int64_t bytes_ = 0;
 };
 
-class CpuKernel : public Kernel {
+class CpuKernel : public HostKernel {
  public:
   explicit CpuKernel(const Context& context) : context_(context) {}
   std::int64_t scratch_bytes() const final { return scratch_.bytes(); }

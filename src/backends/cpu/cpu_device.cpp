@@ -49,7 +49,7 @@ class CpuDevice final : public HostDevice {
 
   void run(std::span<const Launch> launches) override {
     const StandardFloatMode float_mode;
-    for (const Launch& launch : launches) launch.kernel->launch(launch);
+    run_on_host(launches);
   }
 
  private:

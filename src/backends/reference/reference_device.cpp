@@ -9,7 +9,7 @@
 namespace treadle {
 namespace {
 
-class ReferenceKernel final : public Kernel {
+class ReferenceKernel final : public HostKernel {
  public:
   explicit ReferenceKernel(NodeSpec spec) : spec_(std::move(spec)), signature_(spec_.op.infer(spec_.inputs)) {}
 
@@ -61,7 +61,7 @@ class ReferenceDevice final : public HostDevice {
 
   void run(std::span<const Launch> launches) override {
     const StandardFloatMode float_mode;
-    for (const Launch& launch : launches) launch.kernel->launch(launch);
+    run_on_host(launches);
   }
 };
 

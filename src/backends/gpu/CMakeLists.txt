@@ -1,0 +1,28 @@
+file(GLOB shared_sources CONFIGURE_DEPENDS calls/*.h kernels/*.cl)
+add_custom_command(OUTPUT embedded.cpp
+  COMMAND ${CMAKE_COMMAND} -DOUTPUT=embedded.cpp -DROOT=${PROJECT_SOURCE_DIR}/src "-DFILES=${shared_sources}"
+          -P ${PROJECT_SOURCE_DIR}/cmake/embed.cmake
+  DEPENDS ${shared_sources} ${PROJECT_SOURCE_DIR}/cmake/embed.cmake
+  VERBATIM)
+
+treadle_layer(gpu
+  SOURCES
+    embedded.cpp
+    functions.cpp
+    gpu_device.cpp
+    gpu_kernel.cpp
+    launch_queue.cpp
+    opencl/api.cpp
+    opencl/module.cpp
+    opencl/opencl_driver.cpp
+    pool.cpp
+    recipe.cpp
+    recording.cpp
+    runtime.cpp
+    settings.cpp
+    source.cpp
+    steps.cpp
+    steps/copy.cpp
+    views.cpp
+  USES treadle_compile)
+target_link_libraries(treadle_backends PUBLIC treadle_gpu)

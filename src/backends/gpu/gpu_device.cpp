@@ -1,0 +1,82 @@
+#include "backends/gpu/gpu_device.h"
+
+#include <utility>
+
+#include "backends/gpu/gpu_kernel.h"
+#include "backends/gpu/launch_queue.h"
+#include "backends/gpu/packing.h"
+#include "backends/gpu/recording.h"
+#include "backends/gpu/steps.h"
+#include "core/apply.h"
+
+namespace treadle::gpu {
+namespace {
+
+class GpuDevice final : public Device {
+ public:
+  explicit GpuDevice(std::shared_ptr<Runtime> runtime) : runtime_(std::move(runtime)), queue_(runtime_) {}
+
+  DeviceInfo describe() const override {
+    const std::scoped_lock lock(runtime_->mutex);
+    const DriverInfo& info = runtime_->driver->info();
+    const std::int64_t free = runtime_->driver->free_bytes();
+    return {info.name, info.description, info.memory_bytes, free < 0 ? info.memory_bytes : free, {}};
+  }
+
+  bool uses_host_memory() const override { return false; }
+
+  std::shared_ptr<Buffer> allocate(std::int64_t bytes, MemoryUse /*use*/) override {
+    return std::make_shared<DeviceBuffer>(runtime_, bytes);
+  }
+
+  void upload(std::span<const std::byte> bytes, Address destination) override {
+    const std::scoped_lock lock(runtime_->mutex);
+    if (!bytes.empty()) runtime_->driver->upload(bytes, region_of(destination));
+  }
+
+  void download(Address source, std::span<std::byte> bytes) override {
+    const std::scoped_lock lock(runtime_->mutex);
+    if (!bytes.empty()) runtime_->driver->download(region_of(source), bytes);
+  }
+
+  std::int64_t packed_bytes(DType dtype, const Shape& shape) const override {
+    return gpu::packed_bytes(dtype, shape, runtime_->target);
+  }
+
+  std::optional<std::string> refusal(const NodeSpec& spec) const override { return recipe(spec).refusal(); }
+
+  std::unique_ptr<Kernel> prepare(const NodeSpec& spec) override {
+    return std::make_unique<GpuKernel>(runtime_, spec, recipe(spec));
+  }
+
+  void run(std::span<const Launch> launches) override {
+    const std::scoped_lock lock(runtime_->mutex);
+    queue_.queue(launches);
+    queue_.report_faults(launches);
+  }
+
+  std::unique_ptr<Recording> record(std::span<const Launch> launches) override {
+    return make_recording(runtime_, launches);
+  }
+
+  void finish() override {
+    const std::scoped_lock lock(runtime_->mutex);
+    runtime_->driver->finish();
+  }
+
+ private:
+  Recipe recipe(const NodeSpec& spec) const {
+    return writes_nothing(spec) ? Recipe(runtime_->target) : recipe_for(spec, runtime_->target);
+  }
+
+  std::shared_ptr<Runtime> runtime_;
+  LaunchQueue queue_;
+};
+
+}  // namespace
+
+std::unique_ptr<Device> make_gpu_device(std::unique_ptr<Driver> driver, const Settings& settings) {
+  return std::make_unique<GpuDevice>(std::make_shared<Runtime>(std::move(driver), settings));
+}
+
+}  // namespace treadle::gpu

@@ -1,0 +1,18 @@
+// The dialect for NVRTC, which is given no headers.
+
+#include "backends/gpu/kernels/dialect_cuda_like.cl"
+
+#define NATIVE_SHUFFLE(bits, lane) __shfl_sync(0xFFFFFFFFU, bits, lane)
+#define NATIVE_BYTE_DOT(a, b, sum) __dp4a(a, b, sum)
+
+FUNCTION float f16_to_float(unsigned short bits) {
+  float value;
+  asm("cvt.f32.f16 %0, %1;" : "=f"(value) : "h"(bits));
+  return value;
+}
+
+FUNCTION unsigned short float_to_f16(float value) {
+  unsigned short bits;
+  asm("cvt.rn.f16.f32 %0, %1;" : "=h"(bits) : "f"(value));
+  return bits;
+}

@@ -1,0 +1,27 @@
+// What the dialect has in common in CUDA and HIP. dialect.cl says what each name means.
+
+typedef long long i64;
+typedef unsigned long long u64;
+
+#define KERNEL extern "C" __global__ __launch_bounds__(GROUP_SIZE)
+#define FUNCTION static __device__ inline __attribute__((always_inline))
+#define GLOBAL
+#define LOCAL
+#define SHARED __shared__
+#define TABLE static __device__ const
+#define RESTRICT __restrict__
+#define UNROLL _Pragma("unroll")
+#define UNROLL_FOR_REGISTERS UNROLL
+
+#define ITEM ((int)threadIdx.x)
+#define GROUP_OF_DISPATCH ((i64)blockIdx.x)
+#define BARRIER() __syncthreads()
+
+#define as_float(bits) __uint_as_float((unsigned)(bits))
+#define as_uint(value) __float_as_uint(value)
+#undef INFINITY
+#define INFINITY as_float(0x7F800000)
+#undef NAN
+#define NAN as_float(0x7FC00000)
+
+FUNCTION int compare_and_swap(int* place, int expected, int wanted) { return atomicCAS(place, expected, wanted); }

@@ -1,0 +1,45 @@
+#include "backends/gpu/launch_queue.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "backends/gpu/gpu_kernel.h"
+#include "base/fail.h"
+
+namespace treadle::gpu {
+namespace {
+
+/// By FaultKind.
+constexpr const char* kFaultNouns[] = {
+    "the count of live rows", "index", "position", "sequence", "page", "offset", "length"};
+
+}  // namespace
+
+LaunchQueue::LaunchQueue(std::shared_ptr<Runtime> runtime)
+    : runtime_(std::move(runtime)), fault_(runtime_, sizeof(Fault)) {
+  clear_fault();
+}
+
+void LaunchQueue::clear_fault() {
+  const Fault none{};
+  const std::scoped_lock lock(runtime_->mutex);
+  runtime_->driver->upload(std::as_bytes(std::span(&none, 1)), fault_.region());
+}
+
+void LaunchQueue::queue(std::span<const Launch> launches) {
+  int step = 0;
+  for (const Launch& launch : launches) kernel_of(launch).queue(launch, fault_.region(), step++);
+}
+
+void LaunchQueue::report_faults(std::span<const Launch> launches) {
+  if (std::ranges::none_of(launches, [](const Launch& launch) { return kernel_of(launch).may_fault(); })) return;
+  Fault fault{};
+  const std::scoped_lock lock(runtime_->mutex);
+  runtime_->driver->download(fault_.region(), std::as_writable_bytes(std::span(&fault, 1)));
+  if (fault.is_raised == 0) return;
+  clear_fault();
+  fail<IndexError>("{}: {} {} is outside [0, {})", kernel_of(launches[fault.step]).op(), kFaultNouns[fault.kind],
+                   fault.value, fault.limit);
+}
+
+}  // namespace treadle::gpu

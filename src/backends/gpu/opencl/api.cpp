@@ -1,0 +1,28 @@
+#include "backends/gpu/opencl/api.h"
+
+#include "base/fail.h"
+#include "base/shared_library.h"
+
+namespace treadle::gpu::opencl {
+
+const Api& api() {
+  static const Api loaded = [] {
+    const SharedLibrary library({"libOpenCL.so.1"});
+    Api functions{};
+#define TREADLE_BIND(ours, theirs, ...) library.bind(functions.ours, #theirs);
+    TREADLE_OPENCL_FUNCTIONS(TREADLE_BIND)
+#undef TREADLE_BIND
+    return functions;
+  }();
+  return loaded;
+}
+
+void check(Status status, const char* action) {
+  if (status == kSuccess) return;
+  if (status == kAllocationFailure || status == kOutOfHostMemory || status == kInvalidBufferSize) {
+    fail<MemoryError>("out of memory: OpenCL could not {} (error {})", action, status);
+  }
+  fail<DeviceError>("OpenCL could not {} (error {})", action, status);
+}
+
+}  // namespace treadle::gpu::opencl

@@ -1,0 +1,30 @@
+#pragma once
+
+#include <initializer_list>
+#include <string>
+
+namespace treadle {
+
+/// A library that is loaded at run time. It stays loaded, since drivers leave threads and exit handlers behind.
+class SharedLibrary {
+ public:
+  /// The first of these files that loads. Throws DeviceError, with the loader's reason for the first.
+  explicit SharedLibrary(std::initializer_list<const char*> files);
+
+  /// Null if there is no such symbol.
+  void* find(const char* symbol) const;
+
+  /// Throws DeviceError if there is no such function.
+  template <class Function>
+  void bind(Function*& function, const char* symbol) const {
+    function = reinterpret_cast<Function*>(require(symbol));
+  }
+
+ private:
+  void* require(const char* symbol) const;
+
+  std::string file_;
+  void* handle_ = nullptr;
+};
+
+}  // namespace treadle
