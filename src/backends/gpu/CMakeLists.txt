@@ -22,7 +22,12 @@ treadle_layer(gpu
     settings.cpp
     source.cpp
     steps.cpp
+    steps/convolution.cpp
     steps/copy.cpp
+    steps/image.cpp
+    steps/matmul.cpp
+    steps/recurrent.cpp
+    steps/state_scan.cpp
     views.cpp
   USES treadle_compile)
 target_link_libraries(treadle_backends PUBLIC treadle_gpu)

@@ -4,13 +4,18 @@
 
 namespace treadle::gpu {
 
+Steps convolution_steps();
 Steps copy_steps();
+Steps image_steps();
+Steps matmul_steps();
+Steps recurrent_steps();
+Steps state_scan_steps();
 
 namespace {
 
 Steps all_steps() {
   const Steps families[] = {
-      copy_steps(),
+      convolution_steps(), copy_steps(), image_steps(), matmul_steps(), recurrent_steps(), state_scan_steps(),
   };
   Steps all;
   for (const Steps& family : families) all.insert(all.end(), family.begin(), family.end());

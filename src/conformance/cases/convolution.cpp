@@ -112,6 +112,10 @@ void add_convolution_cases(Cases& cases) {
   add_both_ways(cases, {{1, 5, 3, 7}, {7, 5, 1, 1}, {.stride = 2, .padding = 1}});
   add_both_ways(cases, {{1, 2, 1, 1}, {2, 2, 3, 3}, {.padding = 1}});
   add_both_ways(cases, {{1, 5, 7, 8}, {5, 1, 7, 7}, {.padding = 1, .groups = 5}});
+  // Strides and dilations with a common factor, which leave some pixels under no window.
+  add_both_ways(cases,
+                {{2, 6, 9, 21}, {6, 3, 3, 3}, {.stride = {2, 4}, .padding = 1, .dilation = {2, 6}, .groups = 2}});
+  add_both_ways(cases, {{1, 66, 2, 3}, {67, 66, 1, 2}});
   // Several blocks of the depth, of a window's taps and of the windows, and several tasks.
   add_both_ways(cases, {{1, 31, 3, 4}, {5, 31, 3, 3}, {.padding = 1}});
   add_both_ways(cases, {{1, 2, 18, 17}, {2, 2, 17, 16}});

@@ -93,6 +93,7 @@ void add_matmul_cases(Cases& cases) {
   add_each_order(cases, {1070, 3}, {3, 5});
   add_product(cases, {{101, 270}, {270, 21}, DType::f16, true, true});
   add_product(cases, {{70, 65}, {65, 75}});
+  add_product(cases, {{2, 5, 300}, {2, 300, 7}});
   add_product(cases, {{150, 3, 4}, {150, 4, 5}});
 
   add_product(cases, {{2, 3, 5, 6}, {6, 7}});

@@ -160,7 +160,8 @@ std::vector<Sizes> all_sizes(bool for_gradients) {
                            {.values = 0},
                            {.time = 1, .groups = 4, .keys = 16, .values = 32},
                            {.batch = 1, .time = 6, .heads = 134, .groups = 1, .keys = 3, .values = 1},
-                           {.batch = 1, .time = 23, .heads = 3, .groups = 3, .keys = 19, .values = 67}};
+                           {.batch = 1, .time = 23, .heads = 3, .groups = 3, .keys = 19, .values = 67},
+                           {.batch = 1, .time = 3, .heads = 2, .groups = 1, .keys = 130, .values = 35}};
   for (const View view : kWritableViews) sizes.push_back({.view = view});
   if (for_gradients) return sizes;
   sizes.push_back({.view = View::broadcast});
