@@ -49,15 +49,35 @@ FUNCTION i64 float_to_integer(float value) {
   return value != value ? 0 : (i64)(((u64)1 << 63) - (value > 0));
 }
 
+/// An element as it is stored, with zeros above it.
+FUNCTION u64 load_bits(GLOBAL const u8* data, i64 index, int dtype) {
+  if (dtype == DTYPE_F32 || dtype == DTYPE_I32) return ((GLOBAL const u32*)data)[index];
+  if (dtype == DTYPE_F16 || dtype == DTYPE_BF16) return ((GLOBAL const u16*)data)[index];
+  return dtype == DTYPE_I64 ? ((GLOBAL const u64*)data)[index] : data[index];
+}
+
+/// Stores the low bits, so an integer wraps around.
+FUNCTION void store_bits(GLOBAL u8* data, i64 index, int dtype, u64 bits) {
+  if (dtype == DTYPE_F32 || dtype == DTYPE_I32) {
+    ((GLOBAL u32*)data)[index] = (u32)bits;
+  } else if (dtype == DTYPE_F16 || dtype == DTYPE_BF16) {
+    ((GLOBAL u16*)data)[index] = (u16)bits;
+  } else if (dtype == DTYPE_I64) {
+    ((GLOBAL u64*)data)[index] = bits;
+  } else {
+    data[index] = (u8)bits;
+  }
+}
+
 /// Keeps every bit, a NaN's too.
 FUNCTION void move_element(GLOBAL const u8* source, i64 from, GLOBAL u8* destination, i64 to, int dtype) {
-  if (dtype == DTYPE_F32 || dtype == DTYPE_I32) {
-    ((GLOBAL u32*)destination)[to] = ((GLOBAL const u32*)source)[from];
-  } else if (dtype == DTYPE_F16 || dtype == DTYPE_BF16) {
-    ((GLOBAL u16*)destination)[to] = ((GLOBAL const u16*)source)[from];
-  } else if (dtype == DTYPE_I64) {
-    ((GLOBAL u64*)destination)[to] = ((GLOBAL const u64*)source)[from];
-  } else {
-    destination[to] = source[from];
-  }
+  store_bits(destination, to, dtype, load_bits(source, from, dtype));
+}
+
+#define HIGHEST_KEY ((i64)(~(u64)0 >> 1))
+
+/// An integer that is ordered as the floats are, with both zeros equal and every NaN the highest.
+FUNCTION i64 float_key(float value) {
+  const i64 size = as_uint(fabs(value));
+  return value != value ? HIGHEST_KEY : (value < 0 ? -size : size);
 }

@@ -47,15 +47,24 @@ FUNCTION float fold_lanes(LOCAL float* exchange, int how, float value, int lanes
   return value;
 }
 
-/// Every item gets the group's result.
-FUNCTION float fold_group(LOCAL float* exchange, int how, float value) {
-  value = fold_lanes(exchange, how, value, LANES);
+/// The same for each run of `items`, which is a power of two or the whole group.
+FUNCTION float fold_items(LOCAL float* exchange, int how, float value, int items) {
+  value = fold_lanes(exchange, how, value, items < LANES ? items : LANES);
+  if (HAS_SUBGROUPS && items <= LANES) return value;
   if (LANE == 0) exchange[SUBGROUP] = value;
   BARRIER();
-  value = exchange[0];
-  for (int subgroup = 1; subgroup < SUBGROUPS; ++subgroup) value = fold(how, value, exchange[subgroup]);
+  if (items > LANES) {
+    const int first = (ITEM - ITEM % items) / LANES;
+    value = exchange[first];
+    for (int next = 1; next < items / LANES; ++next) value = fold(how, value, exchange[first + next]);
+  }
   BARRIER();
   return value;
+}
+
+/// Every item gets the group's result.
+FUNCTION float fold_group(LOCAL float* exchange, int how, float value) {
+  return fold_items(exchange, how, value, GROUP_SIZE);
 }
 
 FUNCTION float subgroup_sum(LOCAL float* exchange, float value) { return fold_lanes(exchange, kFoldSum, value, LANES); }
