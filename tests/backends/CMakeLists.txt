@@ -5,3 +5,5 @@ treadle_test(backends
     same_bits_test.cpp
     self_test_test.cpp
   USES treadle_conformance)
+
+add_subdirectory(gpu)

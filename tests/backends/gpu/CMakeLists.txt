@@ -1,0 +1,9 @@
+add_library(treadle_strict_driver STATIC strict_driver.cpp strict_queue.cpp)
+target_link_libraries(treadle_strict_driver PUBLIC treadle_conformance treadle_test_support GTest::gtest)
+target_compile_options(treadle_strict_driver PRIVATE ${test_options})
+treadle_use_precompiled(treadle_strict_driver treadle_test_headers)
+
+treadle_test(gpu
+  SOURCES
+    strict_driver_test.cpp
+  USES treadle_strict_driver)
