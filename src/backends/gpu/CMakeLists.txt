@@ -24,9 +24,16 @@ treadle_layer(gpu
     steps.cpp
     steps/convolution.cpp
     steps/copy.cpp
+    steps/create.cpp
+    steps/elementwise.cpp
     steps/image.cpp
+    steps/indexed.cpp
     steps/matmul.cpp
+    steps/norm.cpp
+    steps/peak.cpp
     steps/recurrent.cpp
+    steps/reduce.cpp
+    steps/softmax.cpp
     steps/state_scan.cpp
     views.cpp
   USES treadle_compile)

@@ -1,0 +1,59 @@
+#include "backends/gpu/steps.h"
+
+#include <algorithm>
+
+namespace treadle::gpu {
+
+Steps convolution_steps();
+Steps copy_steps();
+Steps create_steps();
+Steps elementwise_steps();
+Steps image_steps();
+Steps indexed_steps();
+Steps matmul_steps();
+Steps norm_steps();
+Steps peak_steps();
+Steps recurrent_steps();
+Steps reduce_steps();
+Steps softmax_steps();
+Steps state_scan_steps();
+
+namespace {
+
+Steps all_steps() {
+  // clang-format off
+  const Steps families[] = {
+      convolution_steps(),
+      copy_steps(),
+      create_steps(),
+      elementwise_steps(),
+      image_steps(),
+      indexed_steps(),
+      matmul_steps(),
+      norm_steps(),
+      peak_steps(),
+      recurrent_steps(),
+      reduce_steps(),
+      softmax_steps(),
+      state_scan_steps(),
+  };
+  // clang-format on
+  Steps all;
+  for (const Steps& family : families) all.insert(all.end(), family.begin(), family.end());
+  return all;
+}
+
+}  // namespace
+
+Recipe recipe_for(const NodeSpec& spec, const Target& target) {
+  static const Steps steps = all_steps();
+  Recipe recipe(target);
+  if (const auto step = std::ranges::find(steps, spec.op.name(), &Step::op); step != steps.end()) {
+    step->write(recipe, spec);
+  } else {
+    recipe.refuse("it has no kernel for this op");
+  }
+  return recipe;
+}
+
+}  // namespace treadle::gpu
