@@ -5,5 +5,6 @@ treadle_use_precompiled(treadle_strict_driver treadle_test_headers)
 
 treadle_test(gpu
   SOURCES
+    row_kernels_test.cpp
     strict_driver_test.cpp
   USES treadle_strict_driver)
