@@ -11,4 +11,5 @@ treadle_layer(core
     recorder.cpp
     shape.cpp
     tensor.cpp
+    timeline.cpp
   USES treadle_base treadle_formats)

@@ -1,11 +1,14 @@
 #include "backends/cpu/cpu_device.h"
 
+#include <utility>
+
 #include "backends/cpu/dispatch.h"
 #include "backends/cpu/panels.h"
 #include "backends/cpu/steps.h"
 #include "base/fail.h"
 #include "base/float_mode.h"
 #include "base/machine.h"
+#include "core/timeline.h"
 
 namespace treadle {
 namespace cpu_backend {
@@ -19,6 +22,26 @@ const Isa& instruction_set(std::string_view name) {
   }
   fail<DeviceError>("this machine cannot run the instruction set '{}'; it has {}", name, names);
 }
+
+/// Puts a kernel on the timeline, whenever one is kept.
+class TimedKernel final : public HostKernel {
+ public:
+  TimedKernel(std::unique_ptr<Kernel> kernel, NodeSpec spec) : kernel_(std::move(kernel)), spec_(std::move(spec)) {}
+
+  std::int64_t scratch_bytes() const override { return kernel_->scratch_bytes(); }
+
+  void launch(const Launch& launch) const override {
+    const auto& kernel = static_cast<const HostKernel&>(*kernel_);
+    if (!is_timeline_kept()) return kernel.launch(launch);
+    const TimelineClock::time_point start = TimelineClock::now();
+    kernel.launch(launch);
+    note_on_timeline("cpu", spec_.op.name(), spec_, start);
+  }
+
+ private:
+  std::unique_ptr<Kernel> kernel_;
+  NodeSpec spec_;
+};
 
 class CpuDevice final : public HostDevice {
  public:
@@ -44,7 +67,7 @@ class CpuDevice final : public HostDevice {
   }
 
   std::unique_ptr<Kernel> prepare(const NodeSpec& spec) override {
-    return prepare_step_of(spec.op.name())(context_, spec);
+    return std::make_unique<TimedKernel>(prepare_step_of(spec.op.name())(context_, spec), spec);
   }
 
   void run(std::span<const Launch> launches) override {

@@ -11,11 +11,16 @@ treadle_layer(gpu
     functions.cpp
     gpu_device.cpp
     gpu_kernel.cpp
+    kernel_cache.cpp
     launch_queue.cpp
     opencl/api.cpp
+    opencl/command_buffer.cpp
     opencl/module.cpp
     opencl/opencl_driver.cpp
     pool.cpp
+    pools/best_fit.cpp
+    pools/growing.cpp
+    pools/slots.cpp
     recipe.cpp
     recording.cpp
     runtime.cpp

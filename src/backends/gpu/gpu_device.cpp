@@ -1,5 +1,7 @@
 #include "backends/gpu/gpu_device.h"
 
+#include <fmt/core.h>
+
 #include <utility>
 
 #include "backends/gpu/gpu_kernel.h"
@@ -12,6 +14,18 @@
 namespace treadle::gpu {
 namespace {
 
+std::vector<std::string> features_of(const Runtime& runtime) {
+  const Target& target = runtime.target;
+  std::vector<std::string> features = {
+      std::string(runtime.replay_mode()), fmt::format("pool: {}", runtime.pool->name()),
+      fmt::format("{}subgroups of {} lanes", target.subgroups ? "" : "emulated ", target.lanes)};
+  if (target.byte_dots) features.emplace_back("int8 dot products");
+  if (target.matrix_cores) features.emplace_back("matrix cores");
+  if (target.blas) features.emplace_back("BLAS");
+  if (target.repacks) features.emplace_back("repacked weights");
+  return features;
+}
+
 class GpuDevice final : public Device {
  public:
   explicit GpuDevice(std::shared_ptr<Runtime> runtime) : runtime_(std::move(runtime)), queue_(runtime_) {}
@@ -19,8 +33,7 @@ class GpuDevice final : public Device {
   DeviceInfo describe() const override {
     const std::scoped_lock lock(runtime_->mutex);
     const DriverInfo& info = runtime_->driver->info();
-    const std::int64_t free = runtime_->driver->free_bytes();
-    return {info.name, info.description, info.memory_bytes, free < 0 ? info.memory_bytes : free, {}};
+    return {info.name, info.description, info.memory_bytes, runtime_->pool->free_bytes(), features_of(*runtime_)};
   }
 
   bool uses_host_memory() const override { return false; }

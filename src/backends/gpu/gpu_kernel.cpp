@@ -4,16 +4,21 @@
 #include <array>
 #include <utility>
 
+#include "core/timeline.h"
+
 namespace treadle::gpu {
 namespace {
 
 bool holds_indices(const Layout& layout) { return layout.dtype == DType::i32 || layout.dtype == DType::i64; }
 
+/// An absent operand still needs some memory.
+Region absent(Region any) { return {any.memory, -1}; }
+
 }  // namespace
 
 GpuKernel::GpuKernel(std::shared_ptr<Runtime> runtime, const NodeSpec& spec, Recipe recipe)
     : runtime_(std::move(runtime)),
-      op_(spec.op.name()),
+      spec_(spec),
       may_fault_(spec.has_live_rows || std::ranges::any_of(spec.inputs, holds_indices)),
       recipe_(std::move(recipe)) {
   const std::scoped_lock lock(runtime_->mutex);
@@ -28,7 +33,7 @@ GpuKernel::GpuKernel(std::shared_ptr<Runtime> runtime, const NodeSpec& spec, Rec
   }
 }
 
-Region GpuKernel::resolve(Operand operand, const Launch& launch, Region absent) const {
+Region GpuKernel::resolve(Operand operand, const Launch& launch, Region fault) const {
   // clang-format off
   switch (operand.kind) {
     case Operand::Kind::input: return region_of(launch.inputs[operand.index]) + operand.offset;
@@ -38,30 +43,40 @@ Region GpuKernel::resolve(Operand operand, const Launch& launch, Region absent) 
     case Operand::Kind::absent: break;
   }
   // clang-format on
-  return absent;
+  return absent(fault);
 }
 
-void GpuKernel::queue(const Launch& launch, Region fault, int step) const {
+void GpuKernel::dispatch(const Recipe::Launch& whole, const Function& function, const Launch& launch, Region fault,
+                         int step) const {
+  std::array<Region, Dispatch::kMaxRegions> regions;
+  Region* last = regions.data();
+  for (const Operand operand : whole.operands) *last++ = resolve(operand, launch, fault);
+  *last++ = launch.live_rows.buffer != nullptr ? region_of(launch.live_rows) : absent(fault);
+  *last++ = fault;
+  const std::int64_t most = Dispatch::kMaxItems / whole.variant.group_size;
+  for (std::int64_t first = 0; first < whole.groups; first += most) {
+    runtime_->driver->launch(
+        {&function, std::min(most, whole.groups - first), {regions.data(), last}, whole.call, {first, step}});
+  }
+}
+
+void GpuKernel::queue(const Launch& launch, Region fault, int step, bool is_timed) const {
   Driver& driver = *runtime_->driver;
-  const Region absent{fault.memory, -1};
   const Function* const* function = functions_.data();
   for (const Recipe::Command& command : recipe_.commands()) {
+    const TimelineClock::time_point start = is_timed ? TimelineClock::now() : TimelineClock::time_point();
+    std::string_view name = "copy";
     if (const auto* copy = std::get_if<Recipe::Copy>(&command)) {
-      driver.copy(resolve(copy->source, launch, absent), resolve(copy->destination, launch, absent), copy->bytes);
-      continue;
+      driver.copy(resolve(copy->source, launch, fault), resolve(copy->destination, launch, fault), copy->bytes);
+    } else {
+      const auto& whole = std::get<Recipe::Launch>(command);
+      dispatch(whole, **function++, launch, fault, step);
+      name = whole.kernel;
     }
-    const auto& whole = std::get<Recipe::Launch>(command);
-    std::array<Region, Dispatch::kMaxRegions> regions;
-    Region* last = regions.data();
-    for (const Operand operand : whole.operands) *last++ = resolve(operand, launch, absent);
-    *last++ = launch.live_rows.buffer != nullptr ? region_of(launch.live_rows) : absent;
-    *last++ = fault;
-    const std::int64_t most = Dispatch::kMaxItems / whole.variant.group_size;
-    for (std::int64_t first = 0; first < whole.groups; first += most) {
-      driver.launch(
-          {*function, std::min(most, whole.groups - first), {regions.data(), last}, whole.call, {first, step}});
+    if (is_timed) {
+      driver.finish();
+      note_on_timeline(driver.info().name, name, spec_, start);
     }
-    ++function;
   }
 }
 

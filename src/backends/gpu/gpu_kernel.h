@@ -16,21 +16,24 @@ class GpuKernel final : public Kernel {
  public:
   GpuKernel(std::shared_ptr<Runtime> runtime, const NodeSpec& spec, Recipe recipe);
 
-  std::string_view op() const { return op_; }
+  std::string_view op() const { return spec_.op.name(); }
 
   /// Whether it is given any index or count, which may be out of range.
   bool may_fault() const { return may_fault_; }
 
   std::int64_t scratch_bytes() const override { return recipe_.scratch_bytes(); }
 
-  /// Queues the commands. A fault is noted in `fault`, as that of `step`. The caller holds the runtime's mutex.
-  void queue(const Launch& launch, Region fault, int step) const;
+  /// Queues the commands. A fault is noted in `fault`, as that of `step`. If `is_timed`, waits for each and notes it on
+  /// the timeline. The caller holds the runtime's mutex.
+  void queue(const Launch& launch, Region fault, int step, bool is_timed) const;
 
  private:
-  Region resolve(Operand operand, const Launch& launch, Region absent) const;
+  void dispatch(const Recipe::Launch& whole, const Function& function, const Launch& launch, Region fault,
+                int step) const;
+  Region resolve(Operand operand, const Launch& launch, Region fault) const;
 
   std::shared_ptr<Runtime> runtime_;
-  std::string_view op_;
+  NodeSpec spec_;
   bool may_fault_;
   Recipe recipe_;
   /// One for each command that is a launch.

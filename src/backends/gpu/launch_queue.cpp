@@ -5,6 +5,7 @@
 
 #include "backends/gpu/gpu_kernel.h"
 #include "base/fail.h"
+#include "core/timeline.h"
 
 namespace treadle::gpu {
 namespace {
@@ -26,9 +27,14 @@ void LaunchQueue::clear_fault() {
   runtime_->driver->upload(std::as_bytes(std::span(&none, 1)), fault_.region());
 }
 
-void LaunchQueue::queue(std::span<const Launch> launches) {
+void LaunchQueue::queue(std::span<const Launch> launches) { queue(launches, is_timeline_kept()); }
+
+void LaunchQueue::capture(std::span<const Launch> launches) { queue(launches, false); }
+
+void LaunchQueue::queue(std::span<const Launch> launches, bool is_timed) {
+  if (is_timed) runtime_->driver->finish();
   int step = 0;
-  for (const Launch& launch : launches) kernel_of(launch).queue(launch, fault_.region(), step++);
+  for (const Launch& launch : launches) kernel_of(launch).queue(launch, fault_.region(), step++, is_timed);
 }
 
 void LaunchQueue::report_faults(std::span<const Launch> launches) {

@@ -1,17 +1,32 @@
 #include "backends/gpu/recording.h"
 
+#include <utility>
+
 #include "backends/gpu/launch_queue.h"
 #include "base/log.h"
+#include "core/timeline.h"
 #include "treadle/error.h"
 
 namespace treadle::gpu {
 namespace {
+
+/// Ends a capture that has failed already, whose first error says more than any that follows.
+void abandon_capture(Driver& driver) {
+  try {
+    driver.end_capture();
+  } catch (const Error& error) {
+    log(LogLevel::debug, "{}: {}", driver.info().name, error.what());
+  }
+}
 
 class GpuRecording final : public Recording {
  public:
   GpuRecording(const std::shared_ptr<Runtime>& runtime, std::span<const Launch> launches)
       : runtime_(runtime), launches_(launches), queue_(runtime) {
     const std::scoped_lock lock(runtime_->mutex);
+    if (!std::exchange(runtime_->has_logged_replay_mode, true)) {
+      log(LogLevel::info, "{}: plans are replayed as {}", runtime_->driver->info().name, runtime_->replay_mode());
+    }
     if (!runtime_->captures || launches.empty()) return;
     try {
       capture();
@@ -29,7 +44,7 @@ class GpuRecording final : public Recording {
 
   void start() override {
     const std::scoped_lock lock(runtime_->mutex);
-    if (capture_ != nullptr) {
+    if (capture_ != nullptr && !is_timeline_kept()) {
       capture_->replay();
     } else {
       queue_.queue(launches_);
@@ -43,9 +58,9 @@ class GpuRecording final : public Recording {
     Driver& driver = *runtime_->driver;
     driver.begin_capture();
     try {
-      queue_.queue(launches_);
+      queue_.capture(launches_);
     } catch (...) {
-      driver.end_capture();
+      abandon_capture(driver);
       throw;
     }
     capture_ = driver.end_capture();

@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <memory>
 #include <mutex>
+#include <string_view>
 #include <utility>
 
 #include "backends/gpu/driver.h"
@@ -20,7 +21,7 @@ struct Runtime {
         settings(own_settings),
         target(settings.restrict(driver->info().target)),
         pool(make_pool(*driver, settings)),
-        functions(*driver, target) {}
+        functions(*driver, target, settings) {}
 
   /// Held around each use of the driver, the pool or the functions.
   std::recursive_mutex mutex;
@@ -31,6 +32,10 @@ struct Runtime {
   Functions functions;
   /// Until a capture fails.
   bool captures = settings.capture && !driver->info().captures.empty();
+  bool has_logged_replay_mode = false;
+
+  /// What plans are replayed as, such as "CUDA graphs".
+  std::string_view replay_mode() const { return captures ? std::string_view(driver->info().captures) : "launch lists"; }
 };
 
 /// Memory from a device's pool.

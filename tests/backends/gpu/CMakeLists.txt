@@ -5,6 +5,10 @@ treadle_use_precompiled(treadle_strict_driver treadle_test_headers)
 
 treadle_test(gpu
   SOURCES
+    kernel_cache_test.cpp
+    pool_test.cpp
+    replay_test.cpp
     row_kernels_test.cpp
     strict_driver_test.cpp
+    timeline_test.cpp
   USES treadle_strict_driver)

@@ -17,6 +17,16 @@ const Api& api() {
   return loaded;
 }
 
+std::optional<CaptureApi> load_capture_api(Object platform) {
+  CaptureApi functions{};
+#define TREADLE_BIND(ours, theirs, ...)                                                                 \
+  functions.ours = reinterpret_cast<decltype(functions.ours)>(api().find_extension(platform, #theirs)); \
+  if (functions.ours == nullptr) return std::nullopt;
+  TREADLE_OPENCL_COMMAND_BUFFER_FUNCTIONS(TREADLE_BIND)
+#undef TREADLE_BIND
+  return functions;
+}
+
 void check(Status status, const char* action) {
   if (status == kSuccess) return;
   if (status == kAllocationFailure || status == kOutOfHostMemory || status == kInvalidBufferSize) {

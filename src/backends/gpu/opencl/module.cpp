@@ -51,7 +51,8 @@ class OpenClModule final : public Module {
 }  // namespace
 
 OpenClFunction::OpenClFunction(Object program, std::string name, int group_size)
-    : name_(std::move(name)),
+    : program_(program),
+      name_(std::move(name)),
       group_size_(group_size),
       kernel_(create("find a kernel", api().create_kernel, program, name_.c_str())) {}
 

@@ -28,7 +28,13 @@ class OpenClFunction final : public Function {
   /// The kernel object, holding the dispatch's arguments until the next call.
   Object with_arguments(const Dispatch& dispatch) const;
 
+  /// The same kernel, with arguments of its own.
+  std::unique_ptr<OpenClFunction> twin() const {
+    return std::make_unique<OpenClFunction>(program_, name_, group_size_);
+  }
+
  private:
+  Object program_;
   std::string name_;
   Size group_size_;
   Owned<&Api::release_kernel> kernel_;

@@ -2,8 +2,9 @@
 
 #include <map>
 #include <mutex>
+#include <utility>
 
-#include "backends/gpu/opencl/module.h"
+#include "backends/gpu/opencl/command_buffer.h"
 #include "base/fail.h"
 
 namespace treadle::gpu {
@@ -72,7 +73,10 @@ class OpenClDriver final : public Driver {
       : info_(describe(place, index)),
         device_(place.device),
         context_(context_of(place.platform)),
-        queue_(create("make a queue", api().create_queue, context_, device_, 0)) {}
+        queue_(create("make a queue", api().create_queue, context_, device_, 0)),
+        capture_api_(find_capture_api(place.platform, device_)) {
+    if (capture_api_) info_.captures = "OpenCL command buffers";
+  }
 
   const DriverInfo& info() const override { return info_; }
 
@@ -90,6 +94,7 @@ class OpenClDriver final : public Driver {
   }
 
   void launch(const Dispatch& dispatch) override {
+    if (capture_ != nullptr) return capture_->launch(dispatch);
     const auto& function = static_cast<const OpenClFunction&>(*dispatch.function);
     const Size group_size = function.group_size();
     const Size items = dispatch.groups * group_size;
@@ -99,6 +104,7 @@ class OpenClDriver final : public Driver {
   }
 
   void copy(Region source, Region destination, std::int64_t bytes) override {
+    if (capture_ != nullptr) return capture_->copy(source, destination, bytes);
     check(api().copy(queue(), OpenClMemory::of(source), OpenClMemory::of(destination), source.offset,
                      destination.offset, bytes, 0, nullptr, nullptr),
           "copy");
@@ -118,8 +124,13 @@ class OpenClDriver final : public Driver {
 
   void finish() override { check(api().finish(queue()), "finish its work"); }
 
-  void begin_capture() override { fail<DeviceError>("this OpenCL device cannot capture"); }
-  std::unique_ptr<Capture> end_capture() override { return nullptr; }
+  void begin_capture() override { capture_ = std::make_unique<CommandBuffer>(capture_api_.value(), queue()); }
+
+  std::unique_ptr<Capture> end_capture() override {
+    std::unique_ptr<CommandBuffer> capture = std::move(capture_);
+    capture->finalize();
+    return capture;
+  }
 
   bool reaches(Driver& peer) override {
     const auto* other = dynamic_cast<const OpenClDriver*>(&peer);
@@ -152,6 +163,9 @@ class OpenClDriver final : public Driver {
   Object device_;
   Object context_;
   Owned<&Api::release_queue> queue_;
+  std::optional<CaptureApi> capture_api_;
+  /// The one under way.
+  std::unique_ptr<CommandBuffer> capture_;
 };
 
 int count_devices() { return static_cast<int>(all_devices().size()); }
