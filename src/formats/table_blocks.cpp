@@ -8,17 +8,12 @@
 #include "formats/codebooks.h"
 #include "formats/half.h"
 #include "formats/scale_search.h"
+#include "formats/table_levels.h"
 
 namespace treadle {
 namespace {
 
 using Codes = std::array<std::uint8_t, 32>;
-
-const Search& iq4_search() {
-  static const LevelTable table(kIq4Values);
-  static const Search search{.levels = {-127, 113, &table}, .emphasis = 0.4F, .starts = 7, .inner = -8, .outer = 10};
-  return search;
-}
 
 constexpr std::uint8_t kMxfp4LargestCode = 7;
 
@@ -32,6 +27,17 @@ float mxfp4_scale(unsigned exponent) {
 }
 
 }  // namespace
+
+const Search& iq4_search() {
+  static const LevelTable table(kIq4Values);
+  static const Search search{.levels = {-127, 113, &table}, .emphasis = 0.4F, .starts = 7, .inner = -8, .outer = 10};
+  return search;
+}
+
+const LevelTable& mxfp4_levels() {
+  static const LevelTable table(kMxfp4Values);
+  return table;
+}
 
 void decode_block(const BlockIQ4_NL& block, float* values) {
   look_up(unpack(block.codes).data(), kIq4Values, f16_to_f32(block.scale), values);
@@ -86,8 +92,7 @@ void encode_block(const float* values, BlockMXFP4& block) {
   std::array<float, BlockMXFP4::kSize> scaled{};
   std::ranges::transform(weights, scaled.begin(),
                          [unit = mxfp4_scale(exponent)](float weight) { return weight / unit; });
-  static const LevelTable table(kMxfp4Values);
-  const Group group(scaled, {-12, 12, &table}, 0);
+  const Group group(scaled, {-12, 12, &mxfp4_levels()}, 0);
   const bool coarser = group.error({2}) < group.error({1});
 
   block.exponent = static_cast<std::uint8_t>(coarser ? exponent + 1 : exponent);

@@ -33,6 +33,7 @@ treadle_layer(gpu
     steps/elementwise.cpp
     steps/image.cpp
     steps/indexed.cpp
+    steps/linear.cpp
     steps/matmul.cpp
     steps/norm.cpp
     steps/peak.cpp
@@ -40,6 +41,7 @@ treadle_layer(gpu
     steps/reduce.cpp
     steps/softmax.cpp
     steps/state_scan.cpp
+    steps/weight.cpp
     views.cpp
   USES treadle_compile)
 target_link_libraries(treadle_backends PUBLIC treadle_gpu)

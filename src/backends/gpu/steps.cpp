@@ -10,6 +10,7 @@ Steps create_steps();
 Steps elementwise_steps();
 Steps image_steps();
 Steps indexed_steps();
+Steps linear_steps();
 Steps matmul_steps();
 Steps norm_steps();
 Steps peak_steps();
@@ -29,6 +30,7 @@ Steps all_steps() {
       elementwise_steps(),
       image_steps(),
       indexed_steps(),
+      linear_steps(),
       matmul_steps(),
       norm_steps(),
       peak_steps(),

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "backends/gpu/packing.h"
 #include "backends/gpu/steps.h"
 #include "backends/gpu/views.h"
 #include "ops/checks.h"
@@ -61,8 +62,6 @@ void PartialSums::write_total(Recipe& recipe, Operand result) const {
   if (call_.parts == 1) return;
   recipe.launch({"sum_of_parts.cl"}, "sum_of_parts", groups_for(call_.count), {scratch_, result}, call_);
 }
-
-Layout unpacked(const Layout& layout) { return layout.packed ? dense_layout(layout.dtype, layout.shape) : layout; }
 
 MatrixProduct::MatrixProduct(Recipe& recipe, const Layout& left, const Layout& right, const Layout& result)
     : call_(call_for(recipe.target(), left, right)), sums_(recipe, result, call_.tiling.parts) {

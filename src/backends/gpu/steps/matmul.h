@@ -30,9 +30,6 @@ class PartialSums {
   Operand scratch_;
 };
 
-/// The layout that a tensor of floats or of i8 has on a device, packed or not.
-Layout unpacked(const Layout& layout);
-
 /// Products of factors that are neither packed nor in a block format, with a dense result that is not empty. However
 /// often it is written, it takes scratch once.
 class MatrixProduct {

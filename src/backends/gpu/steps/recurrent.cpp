@@ -5,6 +5,7 @@
 
 #include <utility>
 
+#include "backends/gpu/packing.h"
 #include "backends/gpu/steps.h"
 #include "backends/gpu/steps/matmul.h"
 #include "ops/causal_conv.h"
