@@ -36,9 +36,11 @@ treadle_layer(gpu
     steps/linear.cpp
     steps/matmul.cpp
     steps/norm.cpp
+    steps/paged_attention.cpp
     steps/peak.cpp
     steps/recurrent.cpp
     steps/reduce.cpp
+    steps/rope.cpp
     steps/softmax.cpp
     steps/state_scan.cpp
     steps/weight.cpp

@@ -13,9 +13,11 @@ Steps indexed_steps();
 Steps linear_steps();
 Steps matmul_steps();
 Steps norm_steps();
+Steps paged_attention_steps();
 Steps peak_steps();
 Steps recurrent_steps();
 Steps reduce_steps();
+Steps rope_steps();
 Steps softmax_steps();
 Steps state_scan_steps();
 
@@ -33,9 +35,11 @@ Steps all_steps() {
       linear_steps(),
       matmul_steps(),
       norm_steps(),
+      paged_attention_steps(),
       peak_steps(),
       recurrent_steps(),
       reduce_steps(),
+      rope_steps(),
       softmax_steps(),
       state_scan_steps(),
   };

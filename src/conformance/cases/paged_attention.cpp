@@ -141,6 +141,9 @@ void add_paged_attention_cases(Cases& cases) {
     add_attention(cases, {DType::f16, {{20, 17}}, group, 1});
   }
   add_attention(cases, {DType::f16, {{40, 2}}, 19, 1});
+  // More heads, and more channels, than one tile of a device holds.
+  add_attention(cases, {DType::f16, {{40, 5}, {3, 1}}, 70, 1, 8});
+  add_attention(cases, {DType::f16, {{70, 1}, {60, 6}}, 4, 1, 600});
   add_attention(cases, {DType::f16, {{0, 270}}, 2, 1, 16});
   for (const double sharpness : {1.0, 0.0, -1.0}) add_attention(cases, {}, sharpness);
 }
