@@ -9,6 +9,7 @@ treadle_layer(gpu
   SOURCES
     embedded.cpp
     functions.cpp
+    gemm.cpp
     gpu_device.cpp
     gpu_kernel.cpp
     kernel_cache.cpp

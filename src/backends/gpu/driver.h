@@ -10,7 +10,9 @@
 #include <vector>
 
 #include "backends/gpu/calls/context.h"
+#include "backends/gpu/gemm.h"
 #include "backends/gpu/target.h"
+#include "treadle/error.h"
 
 namespace treadle::gpu {
 
@@ -117,6 +119,12 @@ class Driver : public Handle {
   /// Both are queued, and allocate nothing.
   virtual void launch(const Dispatch& dispatch) = 0;
   virtual void copy(Region source, Region destination, std::int64_t bytes) = 0;
+
+  /// Only for a target with a BLAS. The first makes what the second needs, which is then like launch() in every way.
+  virtual void prepare_blas() { throw DeviceError("this device has no BLAS"); }
+  virtual void multiply(const Gemm& /*gemm*/, Region /*left*/, Region /*right*/, Region /*result*/) {
+    throw DeviceError("this device has no BLAS");
+  }
 
   /// Both are ordered after all that is queued. The host's bytes have been read, or written, when they return.
   virtual void upload(std::span<const std::byte> bytes, Region destination) = 0;

@@ -26,6 +26,7 @@ GpuKernel::GpuKernel(std::shared_ptr<Runtime> runtime, const NodeSpec& spec, Rec
     if (const auto* launch = std::get_if<Recipe::Launch>(&command)) {
       functions_.push_back(&runtime_->functions.get(launch->variant, launch->kernel));
     }
+    if (std::holds_alternative<Recipe::Multiply>(command)) runtime_->driver->prepare_blas();
   }
   if (!recipe_.tables().empty()) {
     tables_.emplace(runtime_, std::ssize(recipe_.tables()));
@@ -68,6 +69,10 @@ void GpuKernel::queue(const Launch& launch, Region fault, int step, bool is_time
     std::string_view name = "copy";
     if (const auto* copy = std::get_if<Recipe::Copy>(&command)) {
       driver.copy(resolve(copy->source, launch, fault), resolve(copy->destination, launch, fault), copy->bytes);
+    } else if (const auto* product = std::get_if<Recipe::Multiply>(&command)) {
+      driver.multiply(product->gemm, resolve(product->left, launch, fault), resolve(product->right, launch, fault),
+                      resolve(product->result, launch, fault));
+      name = "gemm";
     } else {
       const auto& whole = std::get<Recipe::Launch>(command);
       dispatch(whole, **function++, launch, fault, step);

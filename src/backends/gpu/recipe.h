@@ -11,6 +11,7 @@
 #include <variant>
 #include <vector>
 
+#include "backends/gpu/gemm.h"
 #include "backends/gpu/source.h"
 #include "base/sizes.h"
 
@@ -49,7 +50,14 @@ class Recipe {
     std::int64_t bytes;
   };
 
-  using Command = std::variant<Launch, Copy>;
+  struct Multiply {
+    Gemm gemm;
+    Operand left;
+    Operand right;
+    Operand result;
+  };
+
+  using Command = std::variant<Launch, Copy, Multiply>;
 
   explicit Recipe(const Target& target) : target_(target) {}
 
@@ -72,6 +80,11 @@ class Recipe {
 
   /// The driver's own copy, between ranges that do not overlap.
   void copy(Operand source, Operand destination, std::int64_t bytes);
+
+  /// The vendor's own product, for a target with a BLAS.
+  void multiply(const Gemm& gemm, Operand left, Operand right, Operand result) {
+    commands_.emplace_back(Multiply{gemm, left, right, result});
+  }
 
   /// Says why the node cannot run here. The commands are then ignored.
   void refuse(std::string reason) { refusal_ = std::move(reason); }
