@@ -141,6 +141,26 @@ check_harness() {
   build/bin/run_harness --grad best
 }
 
+# Sets $cuda to a folder with CUDA's headers, and puts NVRTC on the loader's path.
+use_cuda() {
+  cuda=${CUDA_PATH:-/usr/local/cuda}
+  [[ ! -f $cuda/include/nvrtc.h || ! -f $cuda/include/cublas_v2.h ]] || return 0
+  use_python_packages cuda
+  cuda=$(python3 -c 'import sysconfig; print(sysconfig.get_path("purelib"))')/nvidia/cu13
+  export LD_LIBRARY_PATH=$cuda/lib${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}
+}
+
+check_gpu_compile() {
+  local cuda step=1
+  if $sample; then step=49; fi
+  require_packages python3 libamdhip64-dev rocm-device-libs opencl-c-headers
+  use_cuda
+  python3 scripts/checks/declarations.py . "$cuda/include"
+  build_for_tests release compile_kernels compilers_test
+  build/bin/compilers_test --gtest_brief=1
+  build/bin/compile_kernels "$cache/kernels" $step
+}
+
 check_old_cpu() {
   on_x86
   require_packages qemu-user

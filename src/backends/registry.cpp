@@ -6,7 +6,9 @@
 #include <mutex>
 
 #include "backends/cpu/cpu_device.h"
+#include "backends/gpu/cuda/cuda_driver.h"
 #include "backends/gpu/gpu_device.h"
+#include "backends/gpu/hip/hip_driver.h"
 #include "backends/gpu/opencl/opencl_driver.h"
 #include "backends/reference/reference_device.h"
 #include "base/fail.h"
@@ -14,7 +16,7 @@
 namespace treadle {
 namespace {
 
-constexpr const gpu::Vendor* kVendors[] = {&gpu::kOpenCl};
+constexpr const gpu::Vendor* kVendors[] = {&gpu::kCuda, &gpu::kHip, &gpu::kOpenCl};
 
 template <class Make>
 Device& one_for_each(const std::string& key, const Make& make) {

@@ -7,3 +7,4 @@ treadle_test(backends
   USES treadle_conformance)
 
 add_subdirectory(gpu)
+add_subdirectory(vendors)

@@ -7,11 +7,20 @@ add_custom_command(OUTPUT embedded.cpp
 
 treadle_layer(gpu
   SOURCES
+    cuda/api.cpp
+    cuda/cublas.cpp
+    cuda/cuda_driver.cpp
+    cuda/virtual_memory.cpp
+    cuda_like/api.cpp
+    cuda_like/compiler.cpp
+    cuda_like/stream_driver.cpp
     embedded.cpp
     functions.cpp
     gemm.cpp
     gpu_device.cpp
     gpu_kernel.cpp
+    hip/api.cpp
+    hip/hip_driver.cpp
     kernel_cache.cpp
     launch_queue.cpp
     opencl/api.cpp

@@ -24,4 +24,11 @@ typedef unsigned long long u64;
 #undef NAN
 #define NAN as_float(0x7FC00000)
 
+// C++ would take an integer among the arguments as a reason to compute in float64.
+#define fma(a, b, c) fmaf(a, b, c)
+#define fmax(a, b) fmaxf(a, b)
+#define fmin(a, b) fminf(a, b)
+#define pow(a, b) powf(a, b)
+#define copysign(a, b) copysignf(a, b)
+
 FUNCTION int compare_and_swap(int* place, int expected, int wanted) { return atomicCAS(place, expected, wanted); }
