@@ -14,6 +14,8 @@ namespace {
 constexpr std::int64_t kGroupsForEachUnit = 4;
 /// A shorter part would not repay writing it and reading it back.
 constexpr std::int64_t kLeastPartDepth = 128;
+/// A smaller product does not repay starting the BLAS.
+constexpr int kLeastBlasSide = 64;
 
 MatmulFactor factor_of(const Layout& layout, int outer_axis, int depth_axis) {
   const Layout matrices{layout.dtype, ops::outer_axes(layout.shape, 2), ops::outer_axes(layout.strides, 2)};
@@ -31,6 +33,13 @@ void write_matmul(Recipe& recipe, const NodeSpec& spec) {
   if (is_quantized(spec.inputs[1].dtype)) {
     recipe.refuse("it has no kernel for block formats");
     return;
+  }
+  if (recipe.target().blas && !spec.has_live_rows) {
+    const std::optional<Gemm> gemm = gemm_of(spec.inputs[0], spec.inputs[1], spec.outputs[0]);
+    if (gemm && std::min({gemm->rows, gemm->columns, gemm->depth}) >= kLeastBlasSide) {
+      recipe.multiply(*gemm, input(0), input(1), output(0));
+      return;
+    }
   }
   MatrixProduct(recipe, spec.inputs[0], unpacked(spec.inputs[1]), spec.outputs[0])
       .write(recipe, input(0), input(1), output(0));
