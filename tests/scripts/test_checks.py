@@ -1,5 +1,6 @@
 """Each of the project's own checks fails on a planted fault, and passes without it."""
 
+import json
 import subprocess
 import sys
 from pathlib import Path
@@ -82,3 +83,23 @@ def test_a_program_that_crashed_is_a_failure(tmp_path):
     done = check("summarize_tests", tmp_path)
     assert done.stdout.endswith("1 passed, 1 failed, 0 skipped\n")
     assert done.returncode == 1
+
+
+def reply(*steps):
+    return json.dumps({"logprobs": [[{"id": token, "logprob": value} for token, value in step] for step in steps]})
+
+
+@pytest.mark.parametrize(
+    ("steps", "passes"),
+    [
+        ([[(1, -1.0), (2, -1.1)], [(3, -2.0)]], True),
+        ([[(2, -1.0), (1, -1.1)], [(9, -7.0)]], True),
+        ([[(1, -1.0), (2, -1.1)], [(3, -4.0)]], False),
+        ([[(1, -1.0), (5, -1.1)], [(3, -2.0)]], False),
+    ],
+)
+def test_replies_are_compared_until_they_part(tmp_path, steps, passes):
+    write(tmp_path / "cpu.json", reply([(1, -1.0), (2, -1.1)], [(3, -2.0)]))
+    command = [sys.executable, CHECKS / "compare_replies.py", tmp_path / "cpu.json"]
+    done = subprocess.run(command, input=reply(*steps), capture_output=True, text=True)
+    assert (done.returncode == 0, done.stderr) == (passes, "")
