@@ -5,8 +5,9 @@ FUNCTION i64 row_start(const View view, i64 row) {
   i64 start = 0;
   UNROLL_FOR_REGISTERS
   for (int axis = 0; axis < kViewAxes; ++axis) {
-    if (axis + 1 >= view.axes) return start + row * view.strides[axis];
-    const i64 outer = quotient(row, view.sizes[axis]);
+    // An exit that read a stride would make NVRTC index the view at run time, and so copy it to each item's stack.
+    if (axis >= view.axes) break;
+    const i64 outer = axis + 1 < view.axes ? quotient(row, view.sizes[axis]) : 0;
     start += (row - outer * view.sizes[axis]) * view.strides[axis];
     row = outer;
   }
