@@ -37,6 +37,7 @@ treadle_layer(gpu
     settings.cpp
     source.cpp
     steps.cpp
+    steps/attention.cpp
     steps/convolution.cpp
     steps/copy.cpp
     steps/create.cpp

@@ -4,6 +4,7 @@
 
 namespace treadle::gpu {
 
+Steps attention_steps();
 Steps convolution_steps();
 Steps copy_steps();
 Steps create_steps();
@@ -26,6 +27,7 @@ namespace {
 Steps all_steps() {
   // clang-format off
   const Steps families[] = {
+      attention_steps(),
       convolution_steps(),
       copy_steps(),
       create_steps(),

@@ -236,6 +236,9 @@ void add_size_cases(Cases& cases) {
   add_both(cases, {.keys = 0, .is_map = true});
   // Several tasks, blocks, chunks and segments.
   add_both(cases, {.queries = 140, .keys = 140, .with = "causal", .heads = 2, .kv_heads = 2});
+  for (const char* with : {"table+slopes", "grid+window", "bias+causal+offsets"}) {
+    add_both(cases, {.queries = 135, .keys = 70, .with = with});
+  }
   add_both(cases, {.queries = 66, .keys = 530, .with = "mask", .heads = 1});
   add_both(cases, {.queries = 9, .keys = 300, .with = "sharp"});
   add_forward(cases, {.queries = 1, .keys = 1100, .with = "window+lengths", .outer = {2}});

@@ -4,16 +4,14 @@
 
 #include "backends/gpu/calls/create.h"
 #include "backends/gpu/steps.h"
+#include "backends/gpu/steps/create.h"
 #include "backends/gpu/steps/number_bits.h"
 
 namespace treadle::gpu {
 namespace {
 
 void write_fill(Recipe& recipe, const NodeSpec& spec) {
-  const Layout& out = spec.outputs[0];
-  const FillCall call{out.shape.count(), number_bits(out.dtype, spec.op.as<ops::Fill>()->value),
-                      static_cast<i32>(out.dtype)};
-  recipe.launch({"create.cl"}, "fill_elements", groups_for(call.count), {output(0)}, call);
+  write_constant(recipe, output(0), spec.outputs[0], spec.op.as<ops::Fill>()->value);
 }
 
 /// Whether float64 holds each element and each multiple of the step as an exact integer.
@@ -47,6 +45,11 @@ void write_random(Recipe& recipe, const NodeSpec& spec) {
 }
 
 }  // namespace
+
+void write_constant(Recipe& recipe, Operand destination, const Layout& layout, double value) {
+  const FillCall call{layout.shape.count(), number_bits(layout.dtype, value), static_cast<i32>(layout.dtype)};
+  recipe.launch({"create.cl"}, "fill_elements", groups_for(call.count), {destination}, call);
+}
 
 Steps create_steps() {
   return {{ops::Fill::kName, write_fill}, {ops::Arange::kName, write_arange}, {ops::Random::kName, write_random}};
