@@ -161,6 +161,22 @@ check_gpu_compile() {
   build/bin/compile_kernels "$cache/kernels" $step
 }
 
+# Looks for overruns and races in a small case of each device kernel.
+check_oclgrind() {
+  require_packages oclgrind ocl-icd-libopencl1
+  build_for_tests release kernel_cases
+  local kernels=() log=$root/build/oclgrind.log cases=$root/build/oclgrind-cases.txt
+  if $sample; then kernels=(copy_elements norm_rows softmax_rows matmul); fi
+  rm -f "$log"
+  # The oclgrind command only preloads its library, which a driver that is loaded at run time does not see.
+  # Inlining leaves an intrinsic of LLVM behind that oclgrind 21.10 does not know.
+  OCL_ICD_VENDORS=/usr/lib/oclgrind/liboclgrind-rt-icd.so OCLGRIND_DATA_RACES=1 OCLGRIND_CHECK_API=1 \
+    OCLGRIND_BUILD_OPTIONS=-Dalways_inline=noinline OCLGRIND_MAX_ERRORS=20 OCLGRIND_LOG=$log \
+    build/bin/kernel_cases "${kernels[@]}" | tee "$cases"
+  grep -q Oclgrind "$cases" || die "the cases did not run on oclgrind"
+  [[ ! -s $log ]] || die "oclgrind found faults: $(cat "$log")"
+}
+
 check_old_cpu() {
   on_x86
   require_packages qemu-user

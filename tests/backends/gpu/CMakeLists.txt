@@ -12,3 +12,8 @@ treadle_test(gpu
     strict_driver_test.cpp
     timeline_test.cpp
   USES treadle_strict_driver)
+
+# For the check `oclgrind`.
+add_executable(kernel_cases kernel_cases.cpp)
+target_link_libraries(kernel_cases PRIVATE treadle_conformance)
+treadle_compile_rules(kernel_cases)
