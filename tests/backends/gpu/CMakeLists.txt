@@ -5,6 +5,7 @@ treadle_use_precompiled(treadle_strict_driver treadle_test_headers)
 
 treadle_test(gpu
   SOURCES
+    attention_kernels_test.cpp
     kernel_cache_test.cpp
     pool_test.cpp
     replay_test.cpp
