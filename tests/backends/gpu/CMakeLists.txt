@@ -7,6 +7,7 @@ treadle_test(gpu
   SOURCES
     attention_kernels_test.cpp
     kernel_cache_test.cpp
+    pitfalls_test.cpp
     pool_test.cpp
     replay_test.cpp
     row_kernels_test.cpp
