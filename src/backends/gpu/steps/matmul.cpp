@@ -4,6 +4,7 @@
 
 #include "backends/gpu/packing.h"
 #include "backends/gpu/steps.h"
+#include "backends/gpu/steps/decode.h"
 #include "backends/gpu/views.h"
 #include "ops/checks.h"
 #include "ops/matmul.h"
@@ -30,19 +31,20 @@ MatmulCall call_for(const Target& target, const Layout& left, const Layout& righ
 }
 
 void write_matmul(Recipe& recipe, const NodeSpec& spec) {
-  if (is_quantized(spec.inputs[1].dtype)) {
-    recipe.refuse("it has no kernel for block formats");
-    return;
-  }
+  const Layout& weight = spec.inputs[1];
+  const bool is_decoded = is_quantized(weight.dtype);
+  const Layout right = is_decoded ? dense_layout(DType::f32, weight.shape) : unpacked(weight);
+  const Operand elements = is_decoded ? recipe.scratch(extent_bytes(right)) : input(1);
+  if (is_decoded) write_decode(recipe, weight, input(1), elements);
+
   if (recipe.target().blas && !spec.has_live_rows) {
-    const std::optional<Gemm> gemm = gemm_of(spec.inputs[0], spec.inputs[1], spec.outputs[0]);
+    const std::optional<Gemm> gemm = gemm_of(spec.inputs[0], right, spec.outputs[0]);
     if (gemm && std::min({gemm->rows, gemm->columns, gemm->depth}) >= kLeastBlasSide) {
-      recipe.multiply(*gemm, input(0), input(1), output(0));
+      recipe.multiply(*gemm, input(0), elements, output(0));
       return;
     }
   }
-  MatrixProduct(recipe, spec.inputs[0], unpacked(spec.inputs[1]), spec.outputs[0])
-      .write(recipe, input(0), input(1), output(0));
+  MatrixProduct(recipe, spec.inputs[0], right, spec.outputs[0]).write(recipe, input(0), elements, output(0));
 }
 
 }  // namespace
