@@ -13,6 +13,7 @@ treadle_test(gpu
     row_kernels_test.cpp
     strict_driver_test.cpp
     timeline_test.cpp
+    weight_kernels_test.cpp
   USES treadle_strict_driver)
 
 # For the check `oclgrind`.
