@@ -7,6 +7,7 @@
 
 #include "cli/command.h"
 #include "cli/output.h"
+#include "core/timeline.h"
 
 namespace treadle::cli {
 namespace {
@@ -39,7 +40,9 @@ int run_program(int argc, const char* const* argv) {
   std::signal(SIGPIPE, SIG_IGN);
   try {
     const std::unique_ptr<Command> command = parse_command_line(commands(), argc, argv);
-    return command ? command->run() : 0;
+    const int status = command ? command->run() : 0;
+    finish_timeline();
+    return status;
   } catch (const OutputClosed&) {
     return 0;
   } catch (const UsageError& error) {

@@ -2,6 +2,7 @@
 
 #include "base/fail.h"
 #include "base/progress_bar.h"
+#include "core/timeline.h"
 #include "models/weights.h"
 
 namespace treadle::cli {
@@ -55,6 +56,7 @@ void ModelOptions::declare(Options& options) {
   const auto execute = [this](Execution way) { return [this, way](const std::string&) { engine.execution = way; }; };
   with_variable(options.value("--no-fuse", "", "Turn off fusion", execute(Execution::unfused)));
   with_variable(options.value("--eager", "", "Turn off replay, and with it fusion", execute(Execution::eager)));
+  options.value("--trace", "FILE", "Write each kernel's time for Perfetto. This slows a device", start_timeline);
 }
 
 Device& ModelOptions::device() const {

@@ -1,5 +1,6 @@
 """`treadle run`, on a model whose replies are scripted."""
 
+import json
 import subprocess
 
 import pytest
@@ -29,6 +30,14 @@ def test_json(run):
         "seed": 2**64 - 1,
         "logprobs": [],
     }
+
+
+def test_a_trace_holds_the_time_of_each_kernel(treadle, model, tmp_path):
+    assert treadle.output("run", model, "-p", "Hi", "--trace", tmp_path / "trace.json") == "ABENDZ\n"
+    spans = [event for event in json.loads((tmp_path / "trace.json").read_text())["traceEvents"] if event["ph"] == "X"]
+    assert sum(span["name"] == "take_rows" for span in spans) >= len("ABENDZ")
+    assert all(span["dur"] >= 0 and span["args"]["node"].startswith(span["name"] + "(") for span in spans)
+    assert "missing" in treadle.error("run", model, "-p", "Hi", "--trace", tmp_path / "missing/trace.json", status=2)
 
 
 def test_control_characters_are_escaped_and_special_or_padding_tokens_have_no_text(run):
