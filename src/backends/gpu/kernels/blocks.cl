@@ -51,7 +51,7 @@ FUNCTION Block block_of(Row row, i64 block) {
 FUNCTION u32 word_of(Block block, u32 word) {
   if (block.is_aligned) {
     if (words_together(WORDS) == 1) return ((GLOBAL const u32*)block.words)[word_distance(word, WORDS)];
-    // The compiler merges the loads of one vector's words.
+    // A compiler may merge the loads of one vector's words.
     const uint4 four = ((GLOBAL const uint4*)block.words)[word / 4 * kPanelRows];
     return word % 4 < 2 ? (word % 2 == 0 ? four.x : four.y) : (word % 2 == 0 ? four.z : four.w);
   }
