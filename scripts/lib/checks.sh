@@ -152,8 +152,8 @@ use_cuda() {
 
 check_gpu_compile() {
   local cuda step=1
-  if $sample; then step=49; fi
-  require_packages python3 libamdhip64-dev rocm-device-libs opencl-c-headers
+  if $sample; then step=13; fi
+  require_packages python3 libamdhip64-dev opencl-c-headers
   use_cuda
   python3 scripts/checks/declarations.py . "$cuda/include"
   build_for_tests release compile_kernels compilers_test

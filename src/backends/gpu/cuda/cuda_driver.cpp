@@ -121,8 +121,10 @@ Target target_for(int capability) {
 }
 
 cuda_like::Compiler compiler_for(int capability, int newest_toolkit) {
+  // Warning 177, of a function that is not used, would bury the errors in a log.
   return {load_nvrtc(newest_toolkit),
-          {fmt::format("--gpu-architecture=sm_{}", capability), "--std=c++17", "--fmad=false", "--ptxas-options=-v"}};
+          {fmt::format("--gpu-architecture=sm_{}", capability), "--std=c++17", "--fmad=false", "--ptxas-options=-v",
+           "--diag-suppress=177"}};
 }
 
 }  // namespace cuda

@@ -13,10 +13,23 @@ struct Places {
 
 #define PLACE_INPUTS INPUT(positions), INPUT(sequences), INPUT(page_table)
 
+/// NVRTC 13.0 crashes on a list of initialisers that holds a struct from a kernel's parameter.
+FUNCTION Places places_of(const PagedCache cache, GLOBAL const i32* positions, GLOBAL const i32* sequences,
+                          GLOBAL const i32* page_table, i64 live_tokens, Faults faults) {
+  Places places;
+  places.cache = cache;
+  places.positions = positions;
+  places.sequences = sequences;
+  places.page_table = page_table;
+  places.live_tokens = live_tokens;
+  places.faults = faults;
+  return places;
+}
+
 /// Declares `places`, in a kernel that has PLACE_INPUTS and a `call.cache`.
-#define DECLARE_PLACES    \
-  const Places places = { \
-      call.cache, AS(i32, positions), AS(i32, sequences), AS(i32, page_table), LIVE_COUNT(call.cache.tokens), FAULTS}
+#define DECLARE_PLACES                                                                                     \
+  const Places places = places_of(call.cache, AS(i32, positions), AS(i32, sequences), AS(i32, page_table), \
+                                  LIVE_COUNT(call.cache.tokens), FAULTS)
 
 FUNCTION int sequence_of(const Places places, i64 token) {
   return places.sequences[token * places.cache.sequence_stride];
