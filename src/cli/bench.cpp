@@ -109,7 +109,7 @@ class BenchCommand final : public Command {
   int run() override {
     if (prompt_ == 0 && decode_ == 0) fail<UsageError>("-p 0 and -n 0 leave nothing to measure");
     const std::int64_t sequences = decode_ > 0 ? batch_ : 1;
-    Engine engine(model_.open(), model_.device(), engine_options(sequences));
+    Engine engine(model_.open(), model_.devices(), engine_options(sequences));
     Bench bench(engine, depth_, sequences);
 
     std::string results;

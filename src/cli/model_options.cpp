@@ -1,6 +1,9 @@
 #include "cli/model_options.h"
 
+#include <utility>
+
 #include "base/fail.h"
+#include "base/output_file.h"
 #include "base/progress_bar.h"
 #include "core/timeline.h"
 #include "models/weights.h"
@@ -16,6 +19,32 @@ void with_variable(Option& option) {
   for (const char letter : option.names.substr(option.names.find("--") + 2)) {
     option.variable += letter == '-' ? '_' : static_cast<char>(letter - 'a' + 'A');
   }
+}
+
+std::vector<std::string> comma_separated(const std::string& text) {
+  std::vector<std::string> items(1);
+  for (const char letter : text) {
+    if (letter == ',') {
+      items.emplace_back();
+    } else {
+      items.back() += letter;
+    }
+  }
+  return items;
+}
+
+std::vector<double> parse_shares(const std::string& text) {
+  std::vector<double> shares;
+  for (const std::string& item : comma_separated(text)) shares.push_back(parse_number<float>(item));
+  return shares;
+}
+
+/// Keeps all the plans so far in a file.
+PlanObserver plan_writer(const std::string& path) {
+  return [path, text = std::make_shared<std::string>()](const std::string& title, const Program& program) {
+    *text += fmt::format("// {}\n{}\n", title, path.ends_with(".dot") ? program.graphviz() : program.describe());
+    write_file(path, *text);
+  };
 }
 
 }  // namespace
@@ -42,7 +71,10 @@ void ModelOptions::declare(Options& options) {
   options.argument("MODEL", model, kModelHelp);
   with_variable(options.number("-t,--threads", device_options.threads, {1, kMaxThreads},
                                "Default: the cores that are to be had"));
-  with_variable(options.text("--device", "NAME", device_name, "See `treadle devices`. Default: cpu"));
+  with_variable(options.text("--device", "NAME,...", device_names,
+                             "See `treadle devices`. Several share the layers. Default: cpu"));
+  with_variable(options.parsed("--split", "N,...", shares, parse_shares,
+                               "Each device's share of the layers. Default: by free memory"));
   with_variable(
       options.text("--isa", "NAME", device_options.isa, "generic, avx2, avx512 or neon. Default: the CPU's best"));
   with_variable(
@@ -57,13 +89,21 @@ void ModelOptions::declare(Options& options) {
   with_variable(options.value("--no-fuse", "", "Turn off fusion", execute(Execution::unfused)));
   with_variable(options.value("--eager", "", "Turn off replay, and with it fusion", execute(Execution::eager)));
   options.value("--trace", "FILE", "Write each kernel's time for Perfetto. This slows a device", start_timeline);
+  with_variable(options.value("--dump-plan", "FILE",
+                              "Write each step and its device; for Graphviz if FILE ends in .dot",
+                              [this](const std::string& path) {
+                                if (engine.execution == Execution::eager) fail<UsageError>("--eager makes no plan");
+                                engine.on_plan = plan_writer(path);
+                              }));
 }
 
-Device& ModelOptions::device() const {
-  if (device_name.find(',') != std::string::npos) {
-    fail<UnsupportedError>("--device {}: a model cannot be split over several devices", device_name);
-  }
-  return open_device(device_name, device_options);
+Devices ModelOptions::devices() const {
+  std::vector<Device*> all;
+  for (const std::string& name : comma_separated(device_names)) all.push_back(&open_device(name, device_options));
+  Devices devices(std::move(all), shares);
+  devices.host = &open_device("cpu", device_options);
+  devices.check();
+  return devices;
 }
 
 }  // namespace treadle::cli

@@ -4,6 +4,7 @@
 
 #include <filesystem>
 #include <string>
+#include <vector>
 
 #include "cli/options.h"
 #include "engine/engine.h"
@@ -23,13 +24,16 @@ DType parse_kv_type(const std::string& text);
 /// MODEL, and the options of every command that runs one.
 struct ModelOptions {
   std::string model;
-  std::string device_name = "cpu";
+  /// With commas between them.
+  std::string device_names = "cpu";
+  std::vector<double> shares;
   DeviceOptions device_options;
   EngineOptions engine;
 
   void declare(Options& options);
 
-  Device& device() const;
+  /// Throws DeviceError or ValueError unless they can share a model.
+  Devices devices() const;
   Checkpoint open() const { return Checkpoint(fetch_model(model, ModelFiles::all)); }
 };
 

@@ -85,7 +85,7 @@ class PerplexityCommand final : public Command {
     }
 
     const std::unique_ptr<Engine> other = load_other(checkpoint, text, tokens);
-    Engine engine(checkpoint, model_.device(), model_.engine);
+    Engine engine(checkpoint, model_.devices(), model_.engine);
     const std::int64_t windows = std::min(windows_, std::ssize(tokens) / window);
     tokens.resize(windows * window);
     ProgressBar bar;
@@ -117,7 +117,7 @@ class PerplexityCommand final : public Command {
     EngineOptions options = model_.engine;
     options.memory.weight_type = against_weight_type_;
     options.memory.kv_type = against_kv_type_.value_or(options.memory.kv_type);
-    return std::make_unique<Engine>(other, model_.device(), options);
+    return std::make_unique<Engine>(other, model_.devices(), options);
   }
 
   ModelOptions model_;

@@ -115,9 +115,9 @@ class RunCommand final : public Command {
 
   int run() override {
     check_usage();
-    Device& device = model_.device();
+    const Devices devices = model_.devices();
     std::optional<Tokenizer> tokenizer;
-    const std::unique_ptr<Engine> engine = prepare(device, tokenizer);
+    const std::unique_ptr<Engine> engine = prepare(devices, tokenizer);
     generate(*engine, tokenizer);
     return 0;
   }
@@ -132,7 +132,7 @@ class RunCommand final : public Command {
   }
 
   /// Completes the request, and loads the weights only once that is known to be good. The files are closed on return.
-  std::unique_ptr<Engine> prepare(Device& device, std::optional<Tokenizer>& tokenizer) {
+  std::unique_ptr<Engine> prepare(const Devices& devices, std::optional<Tokenizer>& tokenizer) {
     const std::string text = input_.read(LineEnds::normalize);
     const Checkpoint checkpoint = model_.open();
     const ModelText model_text(checkpoint);
@@ -145,7 +145,7 @@ class RunCommand final : public Command {
     request_.sampling = sampling_.over(defaults);
     check_sampling(request_.sampling);
     if (!ignore_eos_) request_.end_tokens = defaults.end_tokens;
-    return std::make_unique<Engine>(checkpoint, device, model_.engine);
+    return std::make_unique<Engine>(checkpoint, devices, model_.engine);
   }
 
   std::vector<TokenId> encode(const ModelText& model_text, const Tokenizer& tokenizer, const std::string& text) const {

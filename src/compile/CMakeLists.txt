@@ -4,8 +4,12 @@ treadle_layer(compile
     fuse.cpp
     fused_ops.cpp
     memory_plan.cpp
+    moved_weights.cpp
     overlaps.cpp
+    placement.cpp
     plan.cpp
+    plan_dump.cpp
+    port.cpp
     program.cpp
     replay.cpp
     rewriter.cpp

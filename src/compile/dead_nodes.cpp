@@ -4,6 +4,7 @@
 #include <unordered_set>
 
 #include "core/tensor_data.h"
+#include "ops/transfer.h"
 
 namespace treadle {
 
@@ -26,7 +27,8 @@ Graph without_dead_nodes(const Graph& graph) {
     const Node& node = graph.nodes[index];
     // Such a node is not launched eagerly either.
     if (std::ranges::all_of(node.outputs, is_empty)) continue;
-    if (std::ranges::none_of(node.outputs, is_needed) && std::ranges::none_of(node.inputs, may_be_indices)) continue;
+    const bool may_check = std::ranges::any_of(node.inputs, may_be_indices) && !ops::is_transfer(node.op);
+    if (std::ranges::none_of(node.outputs, is_needed) && !may_check) continue;
     std::ranges::for_each(node.inputs, need);
     if (node.live_rows) need(node.live_rows);
     kept.nodes.push_back(node);

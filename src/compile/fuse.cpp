@@ -216,8 +216,8 @@ void sweep(Rewriter& graph, std::initializer_list<Rule> rules) {
 
 }  // namespace
 
-std::vector<Node> fuse(const Graph& graph) {
-  Rewriter rewriter(graph);
+std::vector<Node> fuse(const Graph& graph, const Device* fallback) {
+  Rewriter rewriter(graph, fallback);
   sweep(rewriter, {numbers_into_tanh});
   sweep(rewriter, {product_into_gated});
   sweep(rewriter, {affine_into_norm, operand_into_linear, activation_into_linear});

@@ -28,7 +28,7 @@ bool same_view(const Tensor& a, const Tensor& b) {
   return buffer_of(a) == buffer_of(b) && a.data().offset == b.data().offset && a.data().layout == b.data().layout;
 }
 
-Rewriter::Rewriter(const Graph& graph) : nodes_(graph.nodes.size()) {
+Rewriter::Rewriter(const Graph& graph, const Device* fallback) : fallback_(fallback), nodes_(graph.nodes.size()) {
   for (std::size_t index = 0; index < graph.nodes.size(); ++index) insert(index, graph.nodes[index]);
   for (const Tensor& input : graph.inputs) exposed_.insert(buffer_of(input));
   for (const Tensor& output : graph.outputs) exposed_.insert(buffer_of(output));
@@ -72,12 +72,22 @@ bool Rewriter::can_move(std::size_t from, std::size_t to) const {
   return std::ranges::none_of(reads_of(moved), written_between) && std::ranges::none_of(moved.outputs, used_between);
 }
 
+bool Rewriter::has_kernel(const Node& merged, std::size_t at, std::initializer_list<std::size_t> others) const {
+  const Device& device = merged.device();
+  if (!device.refusal(merged.spec())) return true;
+  // No part that the device can run is dragged away from it.
+  const auto is_refused = [&](std::size_t part) { return device.refusal(node(part)->spec()).has_value(); };
+  return fallback_ != nullptr && is_refused(at) && std::ranges::all_of(others, is_refused) &&
+         !fallback_->refusal(merged.spec());
+}
+
 bool Rewriter::merge(std::size_t at, std::initializer_list<std::size_t> others, Node merged) {
   merged.live_rows = node(at)->live_rows;
   for (const std::size_t other : others) {
+    if (&node(other)->device() != &merged.device()) return false;
     if (!same_live_rows(node(other)->live_rows, merged.live_rows) || !can_move(other, at)) return false;
   }
-  if (merged.device().refusal(merged.spec())) return false;
+  if (!has_kernel(merged, at, others)) return false;
   for (const std::size_t other : others) remove(other);
   remove(at);
   insert(at, std::move(merged));

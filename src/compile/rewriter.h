@@ -16,7 +16,8 @@ namespace treadle {
 /// Nodes keep their indices until finish().
 class Rewriter {
  public:
-  explicit Rewriter(const Graph& graph);
+  /// `fallback` will run the nodes that their own device refuses. It may be null.
+  Rewriter(const Graph& graph, const Device* fallback);
 
   std::size_t size() const { return nodes_.size(); }
 
@@ -30,7 +31,7 @@ class Rewriter {
   std::optional<std::size_t> previous_reader(const Tensor& value, std::size_t index) const;
 
   /// Puts `merged` in place of node `at`, and drops `others`. Does nothing and returns false unless all have the same
-  /// live rows, the others can move to `at` past the nodes between, and the device takes the merged node.
+  /// device and live rows, the others can move to `at` past the nodes between, and the merged node has a kernel.
   bool merge(std::size_t at, std::initializer_list<std::size_t> others, Node merged);
 
   std::vector<Node> finish() &&;
@@ -43,9 +44,11 @@ class Rewriter {
 
   const Uses& uses(const Tensor& value) const;
   bool can_move(std::size_t from, std::size_t to) const;
+  bool has_kernel(const Node& merged, std::size_t at, std::initializer_list<std::size_t> others) const;
   void insert(std::size_t index, Node node);
   void remove(std::size_t index);
 
+  const Device* fallback_;
   std::vector<std::optional<Node>> nodes_;
   std::unordered_map<const Buffer*, Uses> uses_;
   /// The buffers of the graph's inputs and outputs.

@@ -134,7 +134,9 @@ Outcome Checker::check(const Case& test_case, std::uint64_t seed) {
         stage = fmt::format("{}, draw {}", way.name, draw + 1);
         Trial& trial = trials.at(draw);
         const std::vector<Tensor> inputs = place(trial.operands, way.guarded ? guarded_ : *device_);
-        if (way.replayed && !program) program.emplace(test_case.function, inputs, CompileOptions{.fuse = way.fused});
+        if (way.replayed && !program) {
+          program.emplace(test_case.function, inputs, CompileOptions{.fuse = way.fused, .fallback = nullptr});
+        }
         const std::vector<Tensor> results = program ? program->run(inputs) : test_case.function(inputs);
         has_run = true;
         outcome.tolerance_used = std::max(outcome.tolerance_used, compare_with_oracles(results, trial));

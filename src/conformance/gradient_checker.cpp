@@ -120,7 +120,7 @@ class Examination {
       stage_ = fmt::format("operand {}, compiled with the others", indices[i]);
       const Values weights = draw_weights(compared_[i].found.doubt);
       const std::vector<Tensor> inputs = inputs_on(device, weights);
-      if (!program) program.emplace(backward_for(indices), inputs);
+      if (!program) program.emplace(backward_for(indices), inputs, CompileOptions{.fallback = nullptr});
       const Values gradient = values_of(program->run(inputs).at(i));
       compare(gradient, weights, compared_[i].found, compared_[i].roundoff);
     }

@@ -15,7 +15,7 @@ namespace {
 
 /// Compiling asks the device for each kernel, and runs none.
 Outcome check_support(const Case& test_case, Device& device, std::uint64_t seed) {
-  const Program program(test_case.function, place(draw_operands(test_case, seed), device));
+  const Program program(test_case.function, place(draw_operands(test_case, seed), device), {.fallback = nullptr});
   return {};
 }
 

@@ -57,7 +57,7 @@ Speed Stopwatch::time(const Case& test_case, std::uint64_t seed) {
   const TensorFunction function = with_new_results_only(test_case.function);
   const std::vector<Tensor> inputs = place(draw_operands(test_case, seed), *device_);
   std::optional<Program> program;
-  if (!options_.eager) program.emplace(function, inputs);
+  if (!options_.eager) program.emplace(function, inputs, CompileOptions{.fallback = nullptr});
   std::vector<Tensor> results = program ? program->run(inputs) : function(inputs);
   const std::int64_t bytes = bytes_in(inputs) + bytes_in(results);
   if (!program) results.clear();

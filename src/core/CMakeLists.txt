@@ -2,11 +2,13 @@ treadle_layer(core
   SOURCES
     apply.cpp
     buffer.cpp
+    channel.cpp
     device.cpp
     gradient_call.cpp
     graph.cpp
     host_view.cpp
     layout.cpp
+    live_rows.cpp
     node.cpp
     recorder.cpp
     shape.cpp

@@ -74,11 +74,6 @@ void execute(const Node& node) {
 
 }  // namespace
 
-bool same_live_rows(const Tensor& a, const Tensor& b) {
-  if (!a || !b) return !a && !b;
-  return a.data().buffer == b.data().buffer && a.data().offset == b.data().offset;
-}
-
 bool writes_nothing(const NodeSpec& spec) {
   return std::ranges::all_of(spec.outputs, [](const Layout& output) { return output.shape.count() == 0; });
 }

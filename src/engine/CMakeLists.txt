@@ -10,4 +10,6 @@ treadle_layer(engine
     runner.cpp
     sampler.cpp
     scheduler.cpp
+    split.cpp
+    step_inputs.cpp
   USES treadle_compile treadle_models treadle_text)

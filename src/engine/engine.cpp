@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "base/fail.h"
+#include "base/log.h"
 #include "models/weights.h"
 
 namespace treadle {
@@ -12,21 +13,32 @@ namespace {
 /// A longer step would be no faster, and its buffers grow with it.
 constexpr std::int64_t kLongestStep = 4096;
 
-SchedulerLimits choose_limits(const Checkpoint& checkpoint, const Device& device, const EngineOptions& options) {
-  if (options.chunk < 1) fail<ValueError>("a chunk needs at least 1 token, not {}", options.chunk);
-  const MemoryPlan memory = fit_memory(checkpoint, options.memory, describe(device).free_bytes);
-  return {.vocabulary = checkpoint.config().vocabulary,
-          .context = memory.context,
-          .chunk = std::min({options.chunk, memory.pages * kPageTokens, kLongestStep}),
-          .pages = memory.pages};
-}
-
 }  // namespace
 
-Engine::Engine(const Checkpoint& checkpoint, Device& device, const EngineOptions& options)
-    : scheduler_(choose_limits(checkpoint, device, options)),
-      runner_(load_model(checkpoint, device, options.memory.weight_type), checkpoint.config(), limits(),
-              options.memory.kv_type, options.execution, device),
+Engine::Outline::Outline(const Checkpoint& checkpoint, const Devices& given, const EngineOptions& options)
+    : devices{.host = given.host} {
+  if (options.chunk < 1) fail<ValueError>("a chunk needs at least 1 token, not {}", options.chunk);
+  const std::int64_t chunk = std::min(options.chunk, kLongestStep);
+  const std::vector<MemoryBudget> budgets = split_layers(checkpoint, given, options.memory, chunk);
+  const MemoryPlan memory = fit_memory(checkpoint, options.memory, budgets);
+  limits = {.vocabulary = checkpoint.config().vocabulary,
+            .context = memory.context,
+            .chunk = std::min(chunk, memory.pages * kPageTokens),
+            .pages = memory.pages};
+  for (std::size_t index = 0; index < budgets.size(); ++index) {
+    const auto [first, stop] = budgets[index].layers;
+    devices.layers.resize(stop, given.all[index]);
+    if (budgets.size() > 1) log(LogLevel::info, "{} takes layers {} to {}", budgets[index].device, first, stop - 1);
+  }
+}
+
+Engine::Engine(const Checkpoint& checkpoint, const Devices& devices, const EngineOptions& options)
+    : Engine(checkpoint, options, Outline(checkpoint, devices, options)) {}
+
+Engine::Engine(const Checkpoint& checkpoint, const EngineOptions& options, const Outline& outline)
+    : scheduler_(outline.limits),
+      runner_(load_model(checkpoint, outline.devices, options.memory.weight_type), checkpoint.config(), limits(),
+              options.memory.kv_type, options.execution, outline.devices, options.on_plan),
       logits_(limits().vocabulary) {}
 
 std::span<const LogitRow> Engine::step() {

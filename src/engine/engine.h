@@ -7,6 +7,7 @@
 #include "engine/memory_plan.h"
 #include "engine/runner.h"
 #include "engine/scheduler.h"
+#include "engine/split.h"
 
 namespace treadle {
 
@@ -15,14 +16,16 @@ struct EngineOptions {
   /// The most tokens in one step. It changes speed and memory, and never a result.
   std::int64_t chunk = 512;
   Execution execution = Execution::fused;
+  PlanObserver on_plan;
 };
 
 /// A loaded model with a scheduler and a runner. Add sequences to the scheduler, and step while it has work.
 /// It serves one thread at a time.
 class Engine {
  public:
-  /// Throws what fit_memory() does before it loads anything. The engine keeps no reference to the checkpoint.
-  Engine(const Checkpoint& checkpoint, Device& device, const EngineOptions& options = {});
+  /// Throws what split_layers() and fit_memory() do before it loads anything. The engine keeps no reference to the
+  /// checkpoint.
+  Engine(const Checkpoint& checkpoint, const Devices& devices, const EngineOptions& options = {});
 
   const SchedulerLimits& limits() const { return scheduler_.limits(); }
   Scheduler& scheduler() { return scheduler_; }
@@ -36,6 +39,16 @@ class Engine {
   std::span<float> logits(std::int64_t row);
 
  private:
+  /// What is decided from the headers.
+  struct Outline {
+    Outline(const Checkpoint& checkpoint, const Devices& given, const EngineOptions& options);
+
+    SchedulerLimits limits;
+    LayerDevices devices;
+  };
+
+  Engine(const Checkpoint& checkpoint, const EngineOptions& options, const Outline& outline);
+
   Scheduler scheduler_;
   Runner runner_;
   std::span<const LogitRow> rows_;

@@ -1,5 +1,6 @@
 #include "engine/memory_plan.h"
 
+#include <algorithm>
 #include <limits>
 
 #include "base/fail.h"
@@ -13,11 +14,36 @@
 namespace treadle {
 namespace {
 
-/// Left free for activations, logits and the program itself.
-constexpr std::int64_t kWorkingBytes = 64'000'000;
-
 /// A default context is not cut down further than this, since it would then be of little use.
 constexpr std::int64_t kShortestDefaultContext = 256;
+
+/// The context that fits one device, which is the wanted one or less.
+std::int64_t context_within(const Checkpoint& checkpoint, const MemoryOptions& options, const MemoryPlan& wanted,
+                            const MemoryBudget& budget) {
+  const std::int64_t all_layers = checkpoint.config().layers;
+  const auto [first, stop] = budget.layers;
+  const std::string where = stop - first == all_layers
+                                ? budget.device
+                                : fmt::format("{}, with {} of the {} layers", budget.device, stop - first, all_layers);
+  const std::int64_t weight_bytes = loaded_bytes(checkpoint, options.weight_type, budget.layers);
+  const std::int64_t cache_bytes = wanted.cache_bytes / all_layers * (stop - first);
+  const std::int64_t room = budget.free_bytes - budget.working_bytes - weight_bytes;
+  if (room < 0) {
+    fail<MemoryError>(
+        "{}: the weights need {} and the work {} more, but {} is free. Use a smaller model or a quantised one", where,
+        format_bytes(weight_bytes), format_bytes(budget.working_bytes), format_bytes(budget.free_bytes));
+  }
+  if (cache_bytes <= room) return wanted.context;
+
+  const std::int64_t longest = room / (cache_bytes / wanted.pages) / options.sequences * kPageTokens;
+  if (options.context || longest < kShortestDefaultContext) {
+    fail<MemoryError>(
+        "{}: a KV cache for {} tokens needs {} beside {} of weights, but {} is free. A context of {} would fit", where,
+        wanted.context * options.sequences, format_bytes(cache_bytes), format_bytes(weight_bytes),
+        format_bytes(budget.free_bytes), longest);
+  }
+  return longest;
+}
 
 }  // namespace
 
@@ -56,15 +82,14 @@ MemoryPlan plan_memory(const Checkpoint& checkpoint, const MemoryOptions& option
   return {context, *pages, loaded_bytes(checkpoint, options.weight_type), *cache_bytes};
 }
 
-MemoryPlan fit_memory(const Checkpoint& checkpoint, const MemoryOptions& options, std::int64_t free_bytes) {
+MemoryPlan fit_memory(const Checkpoint& checkpoint, const MemoryOptions& options,
+                      std::span<const MemoryBudget> budgets) {
   const MemoryPlan wanted = plan_memory(checkpoint, options);
-  const std::int64_t room = free_bytes - kWorkingBytes - wanted.weight_bytes;
-  if (room < 0) {
-    fail<MemoryError>(
-        "the weights need {} and the work {} more, but {} is free. Use a smaller model or a quantised one",
-        format_bytes(wanted.weight_bytes), format_bytes(kWorkingBytes), format_bytes(free_bytes));
+  std::int64_t longest = wanted.context;
+  for (const MemoryBudget& budget : budgets) {
+    longest = std::min(longest, context_within(checkpoint, options, wanted, budget));
   }
-  if (wanted.cache_bytes <= room) {
+  if (longest == wanted.context) {
     if (wanted.context > checkpoint.config().context) {
       log(LogLevel::warning, "the context of {} tokens is longer than the {} that the model was made for",
           wanted.context, checkpoint.config().context);
@@ -72,14 +97,6 @@ MemoryPlan fit_memory(const Checkpoint& checkpoint, const MemoryOptions& options
     return wanted;
   }
 
-  const std::int64_t page_bytes = wanted.cache_bytes / wanted.pages;
-  const std::int64_t longest = room / page_bytes / options.sequences * kPageTokens;
-  if (options.context || longest < kShortestDefaultContext) {
-    fail<MemoryError>(
-        "a KV cache for {} tokens needs {} beside {} of weights, but {} is free. A context of {} would fit",
-        wanted.context * options.sequences, format_bytes(wanted.cache_bytes), format_bytes(wanted.weight_bytes),
-        format_bytes(free_bytes), longest);
-  }
   log(LogLevel::info, "the context is {} tokens, since a KV cache for the model's own {} would need {}", longest,
       wanted.context, format_bytes(wanted.cache_bytes));
   MemoryOptions shorter = options;

@@ -2,8 +2,11 @@
 
 #include <cstdint>
 #include <optional>
+#include <span>
+#include <string>
 
 #include "models/checkpoint.h"
+#include "models/layer_devices.h"
 
 namespace treadle {
 
@@ -26,6 +29,17 @@ struct MemoryPlan {
   std::int64_t cache_bytes = 0;
 };
 
+/// Left free on any device for activations, logits and the program itself.
+inline constexpr std::int64_t kWorkingBytes = 64'000'000;
+
+/// What one device has, and the layers that it must hold.
+struct MemoryBudget {
+  std::string device;
+  std::int64_t free_bytes = 0;
+  std::int64_t working_bytes = kWorkingBytes;
+  LayerRange layers;
+};
+
 /// Throws UnsupportedError for a type that no KV cache can have.
 void check_kv_type(DType kv_type);
 
@@ -35,8 +49,9 @@ std::int64_t cache_bytes_per_token(const ModelConfig& config, DType kv_type);
 /// What the options ask for, from the headers alone. Throws LimitError for a context that the model cannot have.
 MemoryPlan plan_memory(const Checkpoint& checkpoint, const MemoryOptions& options);
 
-/// The same within `free_bytes`. A context that was not chosen shrinks to fit, with a line in the log. Throws
-/// MemoryError, with the figures, if that is not enough.
-MemoryPlan fit_memory(const Checkpoint& checkpoint, const MemoryOptions& options, std::int64_t free_bytes);
+/// The same within each budget. A context that was not chosen shrinks to fit, with a line in the log. Throws
+/// MemoryError, with the device and the figures, if that is not enough.
+MemoryPlan fit_memory(const Checkpoint& checkpoint, const MemoryOptions& options,
+                      std::span<const MemoryBudget> budgets);
 
 }  // namespace treadle

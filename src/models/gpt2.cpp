@@ -45,7 +45,10 @@ class Gpt2 final : public Model {
 
   Tensor operator()(Batch& batch) const override {
     Tensor x = token_embedding_(batch.tokens()) + position_embedding_(batch.positions());
-    for (const Gpt2Block& block : blocks_) x = block(x, batch);
+    for (const Gpt2Block& block : blocks_) {
+      batch.enter(block.attention.layer, x);
+      x = block(x, batch);
+    }
     return head_(norm_(x));
   }
 

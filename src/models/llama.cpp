@@ -46,9 +46,12 @@ class Llama final : public Model {
   }
 
   Tensor operator()(Batch& batch) const override {
-    const Rotation rotation{rope_table(batch.positions(), rope_.frequencies()), rope_.pairing};
+    Rotation rotation{rope_table(batch.positions(), rope_.frequencies()), rope_.pairing};
     Tensor x = embedding_(batch.tokens());
-    for (const LlamaBlock& block : blocks_) x = block(x, batch, rotation);
+    for (const LlamaBlock& block : blocks_) {
+      batch.enter(block.attention.layer, x, rotation.table);
+      x = block(x, batch, rotation);
+    }
     return head_(norm_(x));
   }
 

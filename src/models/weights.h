@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "models/checkpoint.h"
+#include "models/layer_devices.h"
 #include "models/model.h"
 #include "nn/feed_forward.h"
 
@@ -17,20 +18,25 @@ namespace treadle {
 /// applies to float matrices but the position table, and falls back to q8_0 or the stored type if rows do not divide.
 DType loaded_dtype(const StoredWeight& weight, std::optional<DType> requested);
 
-/// The memory that all the weights take once loaded.
+/// The memory that a weight takes once loaded, or all the weights on one device.
+std::int64_t loaded_bytes(const StoredWeight& weight, std::optional<DType> requested);
 std::int64_t loaded_bytes(const Checkpoint& checkpoint, std::optional<DType> requested);
+
+/// The same for a part of the model. A tied head that is apart from its embedding has a table of its own.
+std::int64_t loaded_bytes(const Checkpoint& checkpoint, std::optional<DType> requested, LayerRange range);
 
 /// Throws UnsupportedError unless weights can be converted to this type.
 void check_weight_type(DType requested);
 
-/// Loads a model onto a device. The result does not refer to the files.
-std::unique_ptr<Model> load_model(const Checkpoint& checkpoint, Device& device, std::optional<DType> requested = {});
+/// Loads a model onto its devices. The result does not refer to the files.
+std::unique_ptr<Model> load_model(const Checkpoint& checkpoint, const LayerDevices& devices,
+                                  std::optional<DType> requested = {});
 
 /// Turns a checkpoint's tensors into layers. Modules go by their GGUF names, such as "blk.3.attn_q".
 class Weights {
  public:
-  Weights(const Checkpoint& checkpoint, Device& device, std::optional<DType> requested)
-      : checkpoint_(checkpoint), device_(device), requested_(requested) {}
+  Weights(const Checkpoint& checkpoint, const LayerDevices& devices, std::optional<DType> requested)
+      : checkpoint_(checkpoint), devices_(devices), requested_(requested) {}
 
   bool has(const std::string& module) const { return checkpoint_.find(module + ".weight") != nullptr; }
 
@@ -42,14 +48,16 @@ class Weights {
   /// One of `parts` equal runs of the outputs of a module that holds several linear layers.
   Linear linear_part(const std::string& module, std::int64_t part, std::int64_t parts) const;
 
-  /// The output layer, which shares the embedding's table if the two are tied.
-  Linear head(const Embedding& embedding) const { return has("output") ? linear("output") : Linear{embedding.table}; }
+  /// The output layer, which shares the embedding's table if the two are tied and lie on one device.
+  Linear head(const Embedding& embedding) const;
 
  private:
+  const StoredWeight& stored(const std::string& name) const;
   Tensor load(const std::string& name, std::int64_t part = 0, std::int64_t parts = 1) const;
+  Tensor load(const StoredWeight& weight, const Tensor& source, Device& device) const;
 
   const Checkpoint& checkpoint_;
-  Device& device_;
+  const LayerDevices& devices_;
   std::optional<DType> requested_;
 };
 

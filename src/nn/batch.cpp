@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include "core/tensor_data.h"
 #include "treadle/ops.h"
 
 namespace treadle {
@@ -11,21 +12,28 @@ Tensor join_heads(const Tensor& x) { return reshape(x, {x.size(0), x.size(1) * x
 
 }  // namespace
 
-Batch::Batch(Tensor tokens, TokenPlaces places, WantedRows wanted, std::vector<KvPages> cache)
-    : tokens_(std::move(tokens)), places_(std::move(places)), wanted_(std::move(wanted)), cache_(std::move(cache)) {}
+Batch::Batch(Tensor tokens, std::vector<LayerInputs> layers) : tokens_(std::move(tokens)), layers_(std::move(layers)) {}
+
+Tensor Batch::handed_to(std::int64_t layer, const Tensor& value) const {
+  const Tensor& positions = layers_.at(layer).places.positions;
+  if (&value.device() == &positions.device()) return value;
+  const Tensor moved = to(value, positions.device());
+  // Each device has its own copy of the count.
+  return value.data().live_rows ? with_live_rows(moved, positions.data().live_rows) : moved;
+}
 
 Tensor Batch::kept_rows(std::int64_t layer, const Tensor& x) const {
-  return narrows(layer) ? take_rows(x, wanted_.indices) : x;
+  return narrows(layer) ? take_rows(x, layers_.back().wanted.indices) : x;
 }
 
 Tensor Batch::attend(std::int64_t layer, const Tensor& queries, const Tensor& keys, const Tensor& values, float scale) {
-  KvPages& pages = cache_.at(layer);
-  pages = write_cache(pages, keys, values, places_);
-  if (!narrows(layer)) return join_heads(paged_attention(queries, pages, places_, scale));
+  auto& [places, wanted, pages] = layers_.at(layer);
+  pages = write_cache(pages, keys, values, places);
+  if (!narrows(layer)) return join_heads(paged_attention(queries, pages, places, scale));
 
   const Tensor kept = kept_rows(layer, join_heads(queries));
   const Shape kept_shape{kept.size(0), queries.size(1), queries.size(2)};
-  return join_heads(paged_attention(reshape(kept, kept_shape), pages, wanted_.places, scale));
+  return join_heads(paged_attention(reshape(kept, kept_shape), pages, wanted.places, scale));
 }
 
 }  // namespace treadle

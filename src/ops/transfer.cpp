@@ -1,9 +1,12 @@
 // Moving elements to and from the host, and between devices.
 
+#include "ops/transfer.h"
+
 #include <utility>
 
-#include "core/device.h"
+#include "core/channel.h"
 #include "core/graph.h"
+#include "core/live_rows.h"
 #include "core/recorder.h"
 #include "core/tensor_data.h"
 #include "ops/checks.h"
@@ -25,13 +28,25 @@ Tensor from_bytes(std::span<const std::byte> bytes, const Shape& shape, DType dt
 
 namespace {
 
-/// A move through the host, as a tape sees it. No device runs this.
-struct Transfer {
-  static constexpr std::string_view kName = "to";
-
-  Signature infer(Layouts inputs) const { return {{Result::fresh(inputs[0].dtype, inputs[0].shape)}}; }
-  Gradients gradient(const GradientCall& call) const { return {call.gradient()}; }
-};
+/// Fills `destination`, which is new, from a dense tensor of another device; while tracing, at each run.
+Tensor transfer(const Tensor& source, const Tensor& destination) {
+  Trace* trace = Trace::current();
+  const auto* stand_in = dynamic_cast<const StandIn*>(source.data().buffer.get());
+  if (stand_in != nullptr && (trace == nullptr || trace->id() != stand_in->trace())) {
+    fail<ValueError>("to: {} is a traced value, used outside the function that was traced", to_string(source));
+  }
+  const Node node{ops::Transfer{}, {source}, {destination}};
+  const std::int64_t bytes = extent_bytes(source.data().layout);
+  destination.data().buffer->note_write();
+  if (trace != nullptr) {
+    trace->append(node);
+  } else if (bytes > 0) {
+    open_channel(source.device(), destination.device(), bytes)
+        ->copy(source.data().address(), destination.data().address(), bytes);
+  }
+  Recorder::offer(node, versions_of(node.inputs));
+  return destination;
+}
 
 template <class Value>
 Tensor from_span(std::span<const Value> values, const Shape& shape, DType dtype, Device& device) {
@@ -75,12 +90,11 @@ std::vector<std::int64_t> to_integers(const Tensor& x) {
 
 Tensor to(const Tensor& x, Device& device) {
   if (&x.device() == &device) return x;
-  if (is_traced(x)) fail<DeviceError>("to: a program runs on one device, so a traced value cannot move to another");
   if (x.is_packed()) return pack(to(contiguous(x), device));
   if (!x.device().uses_host_memory() || !device.uses_host_memory()) {
-    Tensor moved = from_bytes(to_bytes(x), x.shape(), x.dtype(), device);
-    Recorder::offer({Transfer{}, {x}, {moved}}, versions_of({&x, 1}));
-    return moved;
+    const Tensor moved = transfer(contiguous(x), empty(x.shape(), x.dtype(), device));
+    const Tensor& count = x.data().live_rows;
+    return count ? with_live_rows(moved, transfer(count, allocate_copy_of_count(count, device))) : moved;
   }
   TensorData data = x.data();
   data.device = &device;

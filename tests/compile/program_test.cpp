@@ -235,7 +235,8 @@ TEST(Arena, StillServesAProgramAfterALargerOneHasGrownIt) {
   first(small);
   EXPECT_TRUE(same_bits(Program(function, std::array{large}, options)(large), mix(large)));
   EXPECT_TRUE(same_bits(first(small), mix(small)));
-  EXPECT_TRUE(throws<DeviceError>([&] { Program(function, std::array{to(small, reference())}, options); }, {"arena"}));
+  const Tensor elsewhere = to(small, reference());
+  EXPECT_TRUE(same_bits(Program(function, std::array{elsewhere}, options)(elsewhere), mix(small)));
 }
 
 TEST(Arena, ThatCannotGrowIsAnErrorAndStillServes) {

@@ -1,11 +1,19 @@
+add_library(treadle_random_model STATIC random_model.cpp)
+target_link_libraries(treadle_random_model PUBLIC treadle_engine treadle_test_support GTest::gtest)
+target_compile_options(treadle_random_model PRIVATE ${test_options})
+treadle_use_precompiled(treadle_random_model treadle_test_headers)
+
 treadle_test(engine
   SOURCES
     allocations.cpp
     engine_test.cpp
     launches_test.cpp
-    random_model.cpp
     same_bits_test.cpp
     sampler_test.cpp
     scheduler_test.cpp
+    split_test.cpp
     warm_step_test.cpp
-  USES treadle_backends treadle_engine)
+  USES treadle_random_model)
+
+treadle_test(engine_opencl SOURCES opencl_test.cpp USES treadle_random_model treadle_strict_driver)
+set_tests_properties(engine_opencl PROPERTIES ENVIRONMENT "POCL_DEVICES=pthread pthread")

@@ -13,12 +13,15 @@ namespace {
 
 /// 2 layers, keys and values, 2 heads of 32, in f16.
 constexpr std::int64_t kBytesPerToken = std::int64_t{2} * 2 * 2 * 32 * 2;
-constexpr std::int64_t kWorkingBytes = 64'000'000;
 
 class Memory : public testing::Test {
  protected:
-  std::int64_t free_for(std::int64_t tokens) const {
-    return kWorkingBytes + loaded_bytes(checkpoint_, {}) + tokens * kBytesPerToken;
+  static std::vector<MemoryBudget> free_bytes(std::int64_t bytes) {
+    return {{.device = "cpu", .free_bytes = bytes, .layers = {0, 2}}};
+  }
+
+  std::vector<MemoryBudget> free_for(std::int64_t tokens) const {
+    return free_bytes(kWorkingBytes + loaded_bytes(checkpoint_, {}) + tokens * kBytesPerToken);
   }
 
   Checkpoint checkpoint_ = random_model("llama", DType::q8_0).open();
@@ -35,7 +38,8 @@ TEST_F(Memory, WhatDoesNotFitIsRefusedWithTheFigures) {
   EXPECT_TRUE(throws<MemoryError>([&] { fit_memory(checkpoint_, {.context = 640}, free_for(500)); },
                                   {"640 tokens", "327.7 kB", "of weights", "480 would fit"}));
   EXPECT_TRUE(throws<MemoryError>([&] { fit_memory(checkpoint_, {}, free_for(100)); }, {"96 would fit"}));
-  EXPECT_TRUE(throws<MemoryError>([&] { fit_memory(checkpoint_, {}, 1'000'000); }, {"the weights need", "1.0 MB"}));
+  EXPECT_TRUE(
+      throws<MemoryError>([&] { fit_memory(checkpoint_, {}, free_bytes(1'000'000)); }, {"the weights need", "1.0 MB"}));
   EXPECT_TRUE(throws<LimitError>([&] { plan_memory(checkpoint_, {.context = INT64_MAX}); }));
 }
 

@@ -60,13 +60,13 @@ Tensor random_vector(const WeightSpec& spec, std::mt19937& random) {
 
 }  // namespace
 
-GgufDraft random_model(std::string_view family_name, DType dtype) {
+GgufDraft random_model(std::string_view family_name, DType dtype, std::int64_t layers) {
   const Family& family = find_family(family_name, "the test");
   const bool is_rotary = family.positions != Positions::learned;
   const ModelConfig config{.family = &family,
                            .vocabulary = 131,
                            .context = 700,
-                           .layers = 2,
+                           .layers = layers,
                            .width = 256,
                            .feed_forward_width = 256,
                            .heads = 8,

@@ -76,7 +76,7 @@ TEST(TakeRows, HasAGradientThatNeedsNoMemoryButTheTable) {
   const std::vector inputs = {zeros({1000, 8}, DType::f16), indices({999, 3, 999}), ones({3, 8})};
   const std::string plan = Program(gradient, inputs).describe();
   EXPECT_EQ(plan.find("f32[1000"), std::string::npos) << plan;
-  EXPECT_TRUE(plan.ends_with("scatter(f16[1000, 8], i32[3, 1], f32[3, 8]) -> f16[1000, 8]\n")) << plan;
+  EXPECT_TRUE(plan.ends_with("scatter(f16[1000, 8], i32[3, 1], f32[3, 8]) -> f16[1000, 8] on cpu\n")) << plan;
 }
 
 TEST(PutRows, WritesInPlaceAndReadsOverlappingRowsFirst) {

@@ -7,6 +7,7 @@ add_custom_command(OUTPUT embedded.cpp
 
 treadle_layer(gpu
   SOURCES
+    channel.cpp
     cuda/api.cpp
     cuda/cublas.cpp
     cuda/cuda_driver.cpp

@@ -4,6 +4,7 @@
 
 #include <utility>
 
+#include "backends/gpu/channel.h"
 #include "backends/gpu/gpu_kernel.h"
 #include "backends/gpu/launch_queue.h"
 #include "backends/gpu/packing.h"
@@ -26,9 +27,10 @@ std::vector<std::string> features_of(const Runtime& runtime) {
   return features;
 }
 
-class GpuDevice final : public Device {
+class GpuDevice final : public Device, public Peer {
  public:
-  explicit GpuDevice(std::shared_ptr<Runtime> runtime) : runtime_(std::move(runtime)), queue_(runtime_) {}
+  explicit GpuDevice(std::shared_ptr<Runtime> runtime)
+      : Peer(runtime), runtime_(std::move(runtime)), queue_(runtime_) {}
 
   DeviceInfo describe() const override {
     const std::scoped_lock lock(runtime_->mutex);

@@ -1,0 +1,39 @@
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <utility>
+#include <vector>
+
+#include "engine/memory_plan.h"
+#include "treadle/device.h"
+
+namespace treadle {
+
+/// Where a model is to run.
+struct Devices {
+  Devices(Device& only) : all{&only} {}  // NOLINT(*-explicit-constructor)
+  explicit Devices(std::vector<Device*> devices, std::vector<double> proportions = {})
+      : all(std::move(devices)), shares(std::move(proportions)) {}
+
+  /// Each takes a run of the layers, in this order.
+  std::vector<Device*> all;
+  /// Of the layers, one for each device. With none, the layers go by free memory.
+  std::vector<double> shares;
+  /// Converts weights while they load, and runs the ops that another device lacks.
+  Device* host = &cpu();
+
+  /// Throws ValueError if there is no device, if one is repeated, or if the shares are not one positive number each.
+  void check() const;
+};
+
+/// How many layers each device takes, and at least one: each further layer goes where it leaves the least load for the
+/// capacity. A layer adds 1 to a load.
+std::vector<std::int64_t> deal_layers(std::int64_t layers, std::span<const double> capacities,
+                                      std::span<const double> base_loads);
+
+/// A budget for each device, from the headers alone. Throws ValueError if there are more devices than layers.
+std::vector<MemoryBudget> split_layers(const Checkpoint& checkpoint, const Devices& devices,
+                                       const MemoryOptions& options, std::int64_t chunk);
+
+}  // namespace treadle
