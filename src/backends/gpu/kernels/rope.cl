@@ -13,19 +13,13 @@ FUNCTION u64 upper_product(u64 a, u64 b) {
 
 /// The fractional part of a * b * 2^exponent, in units of 2^-64.
 FUNCTION u64 fraction_of_product(i64 a, i64 b, int exponent) {
-  const u64 a_size = a < 0 ? 0 - (u64)a : (u64)a;
-  const u64 b_size = b < 0 ? 0 - (u64)b : (u64)b;
-  const u64 lower = a_size * b_size;
-  const u64 upper = upper_product(a_size, b_size);
-  u64 fraction = 0;
-  if (exponent >= -64) {
-    fraction = exponent < 0 ? lower << (64 + exponent) : 0;
-  } else if (exponent > -128) {
-    fraction = lower >> (-64 - exponent) | upper << (128 + exponent);
-  } else if (exponent > -192) {
-    fraction = upper >> (-128 - exponent);
-  }
-  return (a < 0) != (b < 0) ? 0 - fraction : fraction;
+  // The product in two's complement.
+  const u64 lower = (u64)a * (u64)b;
+  const u64 upper = upper_product((u64)a, (u64)b) - (a < 0 ? (u64)b : 0) - (b < 0 ? (u64)a : 0);
+  if (exponent >= 0 || exponent <= -192) return 0;
+  if (exponent >= -64) return lower << (64 + exponent);
+  if (exponent > -128) return lower >> (-64 - exponent) | upper << (128 + exponent);
+  return (u64)((i64)upper >> (-128 - exponent));
 }
 
 /// The cosine and sine of so many 2^-64 of a turn.
