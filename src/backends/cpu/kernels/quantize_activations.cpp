@@ -5,6 +5,14 @@ namespace {
 
 constexpr std::int64_t kStepVectors = kStep / kLanes;
 
+/// Moves the last two lanes of each four up by 16 bits, so that adding all lanes gives a sum for each half of a quad.
+TREADLE_INLINE U32 by_half_of_quad(U32 codes) {
+  U32 shifts{};
+  TREADLE_UNROLL
+  for (int lane = 0; lane < kLanes; ++lane) shifts[lane] = lane % 4 / 2 * 16;
+  return codes << shifts;
+}
+
 /// Up to kLanes whole steps at once: lane i of the scales and sums belongs to step i.
 void quantize_steps(const float* x, std::int64_t steps, std::byte* activations, std::int64_t stride, int offset,
                     int groups) {
@@ -31,14 +39,19 @@ void quantize_steps(const float* x, std::int64_t steps, std::byte* activations, 
       store_u8(codes + i * kLanes, rounded);
       sums[i / (kStepVectors / 2)] += rounded;
     }
-    halves[0][step] = groups == 1 ? sums[0] + sums[1] : sums[0];
-    halves[1][step] = sums[1];
+    halves[0][step] = by_half_of_quad(groups == 1 ? sums[0] + sums[1] : sums[0]);
+    halves[1][step] = by_half_of_quad(sums[1]);
   }
 
   for (int group = 0; group < groups; ++group) {
-    const U32 sums = reduce_each(halves[group], kAdd);
-    const U32 starts = kSumBias - sums * static_cast<std::uint32_t>(offset);
-    const F32 totals = to_floats(sums) * scales;
+    const U32 both = reduce_each(halves[group], kAdd);
+    const U32 low = as<U32>(as<I32>(both << 16) >> 16);
+    const U32 high = as<U32>(as<I32>(both - low) >> 16);
+    const auto factor = static_cast<std::uint32_t>(-offset);
+    const U32 starts = start_form(offset, kQuads / groups) == StartForm::halves
+                           ? (low * factor & 0xFFFF) | high * factor << 16
+                           : kSumBias + (low + high) * factor;
+    const F32 totals = to_floats(low + high) * scales;
     for (std::int64_t step = 0; step < steps; ++step) {
       auto& written = *reinterpret_cast<ActivationStep*>(activations + step * stride);
       written.scale = scales[step];

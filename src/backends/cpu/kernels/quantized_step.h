@@ -17,7 +17,8 @@ inline constexpr int kQuads = kStep / 4;
 struct ActivationStep {
   std::int8_t codes[kStep];
   float scale;
-  /// For each group: kSumBias less the weights' offset times the sum of the codes, which its integer sum starts from.
+  /// For each group: kSumBias less the weights' offset times the sum of the codes, which its integer sum starts from,
+  /// in the form that start_form() gives.
   std::uint32_t starts[2];
   /// For each group: the sum of the activations, as rounded.
   float totals[2];
@@ -31,14 +32,16 @@ class SumScale {
     if constexpr (kSumBias != 0) parts_[1] = scale * -kRounder;
   }
 
-  TREADLE_INLINE F32 times(U32 sum) const {
+  /// total + this * factor * sum
+  TREADLE_INLINE F32 add_scaled(U32 sum, F32 factor, F32 total) const {
     if constexpr (kSumBias == 0) {
-      return to_floats(sum) * parts_[0];
+      // The scales are multiplied first, so that only two operations wait for the sum.
+      return multiply_add(to_floats(sum), parts_[0] * factor, total);
     } else {
       // A sum that started from the rounder's bits already is the float kRounder + sum, which saves converting it.
       // No format's scale has more than 20 significant bits, so the second part is exact and only the result is
       // rounded.
-      return multiply_add(as<F32>(sum), parts_[0], parts_[1]);
+      return multiply_add(multiply_add(as<F32>(sum), parts_[0], parts_[1]), factor, total);
     }
   }
 
@@ -57,7 +60,7 @@ struct Group<true> {
   F32 min;
 };
 
-template <int kGroupCount, bool kMins, int kClass>
+template <int kGroupCount, bool kMins, DotPlan kPlan>
 struct QuantizedTile {
   static constexpr int kTokens = kTileTokens;
   static constexpr int kGroups = kGroupCount;
@@ -78,7 +81,7 @@ struct QuantizedTile {
     for (int group = 0; group < kGroups; ++group) {
       const std::int64_t first = std::int64_t{group} * kGroupQuads;
       U32 dots[kSome][kPanels];
-      byte_dots<kClass, kGroupQuads>(
+      byte_dots<kPlan, kGroupQuads>(
           dots, [&](int token) TREADLE_INLINE_LAMBDA { return splat(activations[token].starts[group]); },
           [&](int panel, int quad) TREADLE_INLINE_LAMBDA { return weights[panel].codes[first + quad]; },
           [&](int token, int quad) TREADLE_INLINE_LAMBDA {
@@ -86,8 +89,8 @@ struct QuantizedTile {
           });
       sums.for_each([&](int token, int panel, F32& sum) TREADLE_INLINE_LAMBDA {
         const Group<kHasMins>& own = weights[panel].groups[group];
-        sum = multiply_add(own.scale.times(dots[token][panel]), splat(activations[token].scale), sum);
         if constexpr (kHasMins) sum = multiply_add(own.min, splat(activations[token].totals[group]), sum);
+        sum = own.scale.add_scaled(dots[token][panel], splat(activations[token].scale), sum);
       });
     }
   }

@@ -37,6 +37,7 @@ using F32 = float __attribute__((vector_size(4 * kLanes)));
 using I32 = std::int32_t __attribute__((vector_size(4 * kLanes)));
 using U32 = std::uint32_t __attribute__((vector_size(4 * kLanes)));
 using I16 = std::int16_t __attribute__((vector_size(4 * kLanes)));
+using U16 = std::uint16_t __attribute__((vector_size(4 * kLanes)));
 using U8 = std::uint8_t __attribute__((vector_size(4 * kLanes)));
 
 template <class To, class From>

@@ -43,7 +43,7 @@ TREADLE_INLINE U32 byte_masks(U32 bits) {
 }
 
 inline constexpr int kSignedBias = 0;
-inline constexpr std::uint32_t kSumBias = kRounderBits;
+inline constexpr std::uint32_t kSumBias = 0;
 
 /// The products of bytes, added in pairs.
 template <bool kSigned>

@@ -100,8 +100,10 @@ struct Unpacker {
   using Block = BlockType;
   using Unit = TREADLE_ISA::Unit<Block>;
   using Group = TREADLE_ISA::Group<kFacts.has_mins>;
-  using Tile = QuantizedTile<kFacts.groups, kFacts.has_mins, kDotClass<kFacts.max_code>>;
+  using Tile =
+      QuantizedTile<kFacts.groups, kFacts.has_mins, plan_dots(kFacts.max_code, kFacts.offset, kQuads / kFacts.groups)>;
   static constexpr Coding kCoding = kFacts;
+  static_assert(kFacts.offset == 0 || kFacts.max_code <= 2 * kFacts.offset, "no weight is larger than the offset");
 };
 
 /// Signed bytes as the codes of a format whose offset is kSignedBias.

@@ -110,7 +110,7 @@ struct IQ3_XXS : Unpacker<BlockIQ3_XXS, Coding{.offset = 62, .max_code = 124, .u
   }
 };
 
-struct IQ3_S : Unpacker<BlockIQ3_S, Coding{.offset = 16, .max_code = 31, .unrolled = false}> {
+struct IQ3_S : Unpacker<BlockIQ3_S, Coding{.offset = 16, .max_code = 31}> {
   TREADLE_INLINE static U32 codes(Unit unit, int index) {
     const U32 entries =
         iq3_s_entries(unit.bits_at(&Block::indices_low, 2 * index, 8), unit.one(&Block::indices_high, index / 4));
