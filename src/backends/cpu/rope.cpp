@@ -20,7 +20,7 @@ Turn Rotator::turn_of(const std::byte* table, std::int64_t row, float* buffer) c
 
 void Rotator::rotate(const Turn& turn, const std::byte* x, std::int64_t row, float* out) const {
   const float* head = x_.read(x, {row, 0, x_.width()}, out);
-  kernels_->rotate(turn, head, out);
+  kernels_->rotate(turn, head, out, 1);
   if (head != out) std::copy(head + 2 * turn.pairs, head + x_.width(), out + 2 * turn.pairs);
 }
 
@@ -68,12 +68,16 @@ class RopeTable final : public CpuKernel {
   ScratchPlan::Part<double> token_positions_;
 };
 
+bool is_dense_f32(const Layout& layout) { return layout.dtype == DType::f32 && is_dense(layout); }
+
 class Rope final : public CpuKernel {
  public:
   Rope(const Context& context, const NodeSpec& spec)
       : CpuKernel(context),
         rotator_(context, *spec.op.as<ops::Rope>(), spec.inputs[0], spec.inputs[1]),
         output_(context, spec.outputs[0]),
+        is_plain_(is_dense_f32(spec.inputs[0]) && is_dense_f32(spec.outputs[0]) &&
+                  rotator_.table_floats() == output_.width()),
         heads_(scratch().add<float>(output_.width(), context.threads)),
         tables_(scratch().add<float>(rotator_.table_floats(), context.threads)) {}
 
@@ -90,7 +94,14 @@ class Rope final : public CpuKernel {
   void rotate(const Launch& launch, std::int64_t row, std::int64_t stop, int thread) const {
     while (row < stop) {
       const Turn turn = rotator_.turn_of(launch.inputs[1].host(), row, tables_.in(launch, thread));
-      for (const std::int64_t next = std::min(stop, round_up(row + 1, rotator_.heads_per_turn())); row < next; ++row) {
+      const std::int64_t next = std::min(stop, round_up(row + 1, rotator_.heads_per_turn()));
+      if (is_plain_) {
+        const std::int64_t first = row * output_.width();
+        context().isa->position->rotate(turn, reinterpret_cast<const float*>(launch.inputs[0].host()) + first,
+                                        reinterpret_cast<float*>(launch.outputs[0].host()) + first, next - row);
+        row = next;
+      }
+      for (; row < next; ++row) {
         const Span span{row, 0, output_.width()};
         float* result = output_.target(launch.outputs[0].host(), span, heads_.in(launch, thread));
         rotator_.rotate(turn, launch.inputs[0].host(), row, result);
@@ -101,6 +112,8 @@ class Rope final : public CpuKernel {
 
   Rotator rotator_;
   Rows output_;
+  /// Whether all the heads of a token can be turned in one call, where they lie.
+  bool is_plain_;
   ScratchPlan::Part<float> heads_;
   ScratchPlan::Part<float> tables_;
 };

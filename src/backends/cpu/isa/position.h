@@ -16,10 +16,10 @@ struct Turn {
   float direction;
 };
 
-/// Loops over one contiguous head. `out` may be `x`.
+/// `out` may be `x`.
 struct PositionKernels {
-  /// Writes only the channels that turn.
-  void (*rotate)(const Turn& turn, const float* x, float* out);
+  /// Turns `heads` runs of 2 * pairs channels, which lie back to back.
+  void (*rotate)(const Turn& turn, const float* x, float* out, std::int64_t heads);
 };
 
 }  // namespace treadle::cpu_backend

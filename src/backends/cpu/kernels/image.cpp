@@ -36,11 +36,18 @@ TREADLE_INLINE void for_each_run(const PatchBlock block, Visit visit) {
                  .planes_step = pixels,
                  .in_patches = at / kPanelWidth * block.panel_stride + at % kPanelWidth,
                  .patches_step = taps * block.row_stride};
-    TapCursor cursor = first_tap;
-    for (std::int64_t row = 0; row < least(taps, block.rows); ++row, run.in_patches += block.row_stride) {
-      run.planes = whole * taps + row < block.rows ? whole + 1 : whole;
-      visit(vector.tap(cursor), run);
-      if (cursor.advance()) run.in_planes += pixels;
+    const auto visit_taps = [&](auto tap_at) TREADLE_INLINE_LAMBDA {
+      TapCursor cursor = first_tap;
+      for (std::int64_t row = 0; row < least(taps, block.rows); ++row, run.in_patches += block.row_stride) {
+        run.planes = whole * taps + row < block.rows ? whole + 1 : whole;
+        visit(tap_at(cursor), run);
+        if (cursor.advance()) run.in_planes += pixels;
+      }
+    };
+    if (vector.is_interior()) {
+      visit_taps([&](const TapCursor& cursor) TREADLE_INLINE_LAMBDA { return vector.interior_tap(cursor); });
+    } else {
+      visit_taps([&](const TapCursor& cursor) TREADLE_INLINE_LAMBDA { return vector.tap(cursor); });
     }
   });
 }

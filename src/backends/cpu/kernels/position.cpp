@@ -2,13 +2,18 @@
 
 #include "backends/cpu/kernels/loops.h"
 #include "backends/cpu/kernels/tables.h"
+#include "backends/cpu/kernels/tile.h"
 
 namespace treadle::cpu_backend::TREADLE_ISA {
 namespace {
 
-void rotate(const Turn& given, const float* x, float* out) {
-  const Turn turn = given;  // No store can change a copy, so it stays in registers.
+/// In floats. A head is read out of order, and too short for the hardware to learn its pattern.
+constexpr std::int64_t kAhead = 512;
+
+TREADLE_INLINE void rotate_head(const Turn& turn, const float* x, float* out) {
   for_each_vector(turn.pairs, [&](std::int64_t at, std::int64_t some) TREADLE_INLINE_LAMBDA {
+    prefetch_bytes<2 * sizeof(F32)>(x + kAhead + 2 * at);
+    prefetch_bytes<2 * sizeof(F32)>(out + kAhead + 2 * at);
     const F32 cosine = load_some(turn.cosines + at, some);
     const F32 sine = load_some(turn.sines + at, some) * turn.direction;
     if (turn.pairing == RopePairing::half) {
@@ -27,6 +32,13 @@ void rotate(const Turn& given, const float* x, float* out) {
     store_some(out + 2 * at, shuffle<Zip<0>>(new_first, new_second), 2 * some);
     store_some(out + 2 * at + kLanes, shuffle<Zip<1>>(new_first, new_second), 2 * some - kLanes);
   });
+}
+
+void rotate(const Turn& given, const float* x, float* out, std::int64_t heads) {
+  const Turn turn = given;  // No store can change a copy, so it stays in registers.
+  for (std::int64_t head = 0; head < heads; ++head) {
+    rotate_head(turn, x + head * 2 * turn.pairs, out + head * 2 * turn.pairs);
+  }
 }
 
 }  // namespace

@@ -110,6 +110,8 @@ class WindowVector {
     const std::int64_t gap = std::int64_t{down_.stride} * across_.size - std::int64_t{across_.places} * across_.stride;
     jump_ = end > across_.places ? gap : 0;
     step_ = across_.stride <= 2 && (jump_ == 0 || end - across_.places <= across_.places) ? across_.stride : 0;
+    is_interior_ = step_ != 0 && left_ >= kLanes && end <= across_.places && is_within(down_, row_, 1) &&
+                   is_within(across_, column_, std::int64_t{step_} * kLanes);
     later_ = columns >= across_.places;
     for (column_ += kLanes; column_ >= across_.places; column_ -= across_.places, ++row_) {
       const I32 beyond = columns >= across_.places;
@@ -123,6 +125,15 @@ class WindowVector {
     corners_ = tops_ * spread(across_.size) + lefts_;
   }
 
+  /// Whether the windows are kLanes of one row, a short stride apart, and every read of them lies within the plane.
+  TREADLE_INLINE bool is_interior() const { return is_interior_; }
+
+  /// tap() for interior windows, which takes next to no work.
+  TREADLE_INLINE Tap interior_tap(const TapCursor& cursor) const {
+    const std::int64_t first = first_ + cursor.down() * across_.size + cursor.across();
+    return {~I32{}, U32{}, I32{}, first, 0, across_.stride == 1 ? 1 : 2};
+  }
+
   TREADLE_INLINE Tap tap(const TapCursor& cursor) const {
     const std::int64_t offset = cursor.down() * across_.size + cursor.across();
     const std::int64_t first = first_ + offset;
@@ -134,6 +145,12 @@ class WindowVector {
   }
 
  private:
+  /// Whether `pixels` in a row from each tap of the window at `place` lie on no padding.
+  TREADLE_INLINE static bool is_within(const GridAxis& axis, std::int64_t place, std::int64_t pixels) {
+    const std::int64_t first = place * axis.stride - axis.padding;
+    return first >= 0 && first + std::int64_t{axis.kernel - 1} * axis.dilation + pixels <= axis.size;
+  }
+
   I32 live_{};
   I32 later_{};
   // Of each window's first tap.
@@ -148,6 +165,7 @@ class WindowVector {
   std::int64_t first_ = 0;
   std::int64_t jump_ = 0;
   int step_ = 0;
+  bool is_interior_ = false;
 };
 
 /// Calls visit(vector, its first window's place in the range) for as many vectors as hold `count` lanes.
