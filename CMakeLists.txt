@@ -9,6 +9,7 @@ project(treadle VERSION 0.1.0 DESCRIPTION "A tensor runtime for transformers" LA
 option(TREADLE_BUILD_TESTS "Build the tests" OFF)
 option(TREADLE_WERROR "Treat warnings in the source as errors" OFF)
 option(TREADLE_TENSOR_ONLY "Build only the tensor library and its harness, which need just fmt and spdlog" OFF)
+option(TREADLE_GPU "Build the OpenCL, CUDA and HIP back ends, which need no SDK" ON)
 option(TREADLE_PRECOMPILE "Precompile the common standard headers" OFF)
 
 set(CMAKE_CXX_STANDARD 20)

@@ -52,7 +52,7 @@ files_in_language() {
     xargs awk "FNR == 1 && /^#!.*$2/ { print FILENAME }"
 }
 
-cpp_files() { project_files '*.h' '*.cpp' '*.inc'; }
+cpp_files() { project_files '*.h' '*.cpp' '*.inc' '*.cl'; }
 python_files() { files_in_language py python; }
 
 # build_for_tests PRESET TARGET...
@@ -141,6 +141,13 @@ check_harness() {
   build/bin/run_harness --grad best
 }
 
+check_opencl() {
+  build_for_tests release run_harness
+  harness release opencl:0 12
+  $sample || TREADLE_GPU_LANES=64 harness release opencl:0 1
+  $sample || build/bin/run_harness --grad opencl:0
+}
+
 # Sets $cuda to a folder with CUDA's headers, and puts NVRTC on the loader's path.
 use_cuda() {
   cuda=${CUDA_PATH:-/usr/local/cuda}
@@ -181,7 +188,8 @@ check_old_cpu() {
   on_x86
   require_packages qemu-user
   build_for_tests release treadle run_harness
-  qemu-x86_64 -cpu Nehalem build/bin/treadle devices
+  # The OpenCL drivers of this machine are not ours to test.
+  OCL_ICD_VENDORS=/nonexistent qemu-x86_64 -cpu Nehalem build/bin/treadle devices
   harness release best 10 qemu-x86_64 -cpu Nehalem
 }
 
@@ -210,10 +218,10 @@ check_asan() {
   require_test_packages
   if $sample; then
     # Sanitised kernels are slow to compile, so only those that are of use on this CPU are.
-    configure asan -DTREADLE_GENERIC16=OFF -DTREADLE_AVX512="$(cpu_has avx512_vnni && echo ON || echo OFF)"
+    configure asan -DTREADLE_GPU=OFF -DTREADLE_GENERIC16=OFF -DTREADLE_AVX512="$(cpu_has avx512_vnni && echo ON || echo OFF)"
     TREADLE_TEST_SAMPLE=10 scripts/test --preset asan --tensor-only
   else
-    configure asan -DTREADLE_GENERIC16=ON -DTREADLE_AVX512=ON
+    configure asan -DTREADLE_GPU=ON -DTREADLE_GENERIC16=ON -DTREADLE_AVX512=ON
     scripts/test --preset asan
   fi
 }

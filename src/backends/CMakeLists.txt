@@ -5,4 +5,8 @@ treadle_layer(backends
   USES treadle_compile)
 
 add_subdirectory(cpu)
-add_subdirectory(gpu)
+
+if(TREADLE_GPU)
+  add_subdirectory(gpu)
+  set_property(SOURCE registry.cpp APPEND PROPERTY COMPILE_DEFINITIONS TREADLE_GPU)
+endif()

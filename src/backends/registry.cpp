@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include <array>
 #include <map>
 #include <mutex>
 
@@ -16,7 +17,17 @@
 namespace treadle {
 namespace {
 
-constexpr const gpu::Vendor* kVendors[] = {&gpu::kCuda, &gpu::kHip, &gpu::kOpenCl};
+#if defined(TREADLE_GPU)
+constexpr std::array kVendors = {&gpu::kCuda, &gpu::kHip, &gpu::kOpenCl};
+
+std::unique_ptr<Device> open_gpu(const gpu::Vendor& vendor, int index) {
+  return gpu::make_gpu_device(vendor.open(index), gpu::Settings::from_environment());
+}
+#else
+constexpr std::array<const gpu::Vendor*, 0> kVendors{};
+
+std::unique_ptr<Device> open_gpu(const gpu::Vendor& /*vendor*/, int /*index*/) { return nullptr; }
+#endif
 
 template <class Make>
 Device& one_for_each(const std::string& key, const Make& make) {
@@ -67,8 +78,7 @@ Device& open_device(std::string_view name, const DeviceOptions& options) {
     const Census census = census_of(*vendor);
     for (int index = 0; index < std::ssize(census.names); ++index) {
       if (name != census.names[index] && name != vendor->name) continue;
-      return one_for_each(census.names[index],
-                          [&] { return gpu::make_gpu_device(vendor->open(index), gpu::Settings::from_environment()); });
+      return one_for_each(census.names[index], [&] { return open_gpu(*vendor, index); });
     }
     if (!census.absence.empty()) absence = fmt::format(" ({})", census.absence);
   }
@@ -85,6 +95,7 @@ std::vector<std::string> device_names() {
 
 std::vector<std::string> absent_back_ends() {
   std::vector<std::string> lines;
+  if (kVendors.empty()) lines.emplace_back("cuda, hip and opencl are absent: this build has TREADLE_GPU off");
   for (const gpu::Vendor* vendor : kVendors) {
     if (Census census = census_of(*vendor); !census.absence.empty()) lines.push_back(std::move(census.absence));
   }

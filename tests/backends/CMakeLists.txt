@@ -6,5 +6,7 @@ treadle_test(backends
     self_test_test.cpp
   USES treadle_conformance)
 
-add_subdirectory(gpu)
-add_subdirectory(vendors)
+if(TREADLE_GPU)
+  add_subdirectory(gpu)
+  add_subdirectory(vendors)
+endif()

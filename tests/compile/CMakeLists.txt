@@ -12,4 +12,6 @@ treadle_test(compile
     several_devices_test.cpp
   USES treadle_conformance)
 
-treadle_test(peer_copies SOURCES peer_copies_test.cpp USES treadle_strict_driver)
+if(TREADLE_GPU)
+  treadle_test(peer_copies SOURCES peer_copies_test.cpp USES treadle_strict_driver)
+endif()

@@ -15,5 +15,7 @@ treadle_test(engine
     warm_step_test.cpp
   USES treadle_random_model)
 
-treadle_test(engine_opencl SOURCES opencl_test.cpp USES treadle_random_model treadle_strict_driver)
-set_tests_properties(engine_opencl PROPERTIES ENVIRONMENT "POCL_DEVICES=pthread pthread")
+if(TREADLE_GPU)
+  treadle_test(engine_opencl SOURCES opencl_test.cpp USES treadle_random_model treadle_strict_driver)
+  set_tests_properties(engine_opencl PROPERTIES ENVIRONMENT "POCL_DEVICES=pthread pthread")
+endif()
