@@ -84,7 +84,9 @@ class Rope final : public CpuKernel {
   void launch(const Launch& launch) const override {
     constexpr std::int64_t kTaskElements = 16 << 10;
     const std::int64_t rows = live_rows(launch, output_.layout());
-    const std::int64_t task_rows = ceil_divide(kTaskElements, output_.width());
+    // Memory is read fastest in long runs.
+    const std::int64_t task_rows =
+        std::max(ceil_divide(kTaskElements, output_.width()), rows / (16 * context().threads));
     context().for_each(ceil_divide(rows, task_rows), [&](std::int64_t task, int thread) {
       rotate(launch, task * task_rows, std::min(rows, (task + 1) * task_rows), thread);
     });
