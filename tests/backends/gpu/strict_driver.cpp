@@ -16,7 +16,8 @@ using Queue = std::shared_ptr<StrictQueue>;
 /// Counts as one of a kind of live objects.
 class Counted {
  public:
-  Counted(const Queue& queue, std::int64_t StrictState::Live::* kind) : count_(queue->state, &(queue->state->live.*kind)) {
+  Counted(const Queue& queue, std::int64_t StrictState::Live::* kind)
+      : count_(queue->state, &(queue->state->live.*kind)) {
     ++*count_;
   }
   Counted(const Counted&) = delete;
@@ -142,9 +143,8 @@ class StrictDriver final : public gpu::Driver {
       if (region.offset >= 0) command.uses.push_back(operand);
     }
     command.run = [module = function.module, real = function.real, groups = dispatch.groups, regions,
-                   call = std::vector(dispatch.call.begin(), dispatch.call.end()), context = dispatch.context] {
-      real_driver().launch({real.get(), groups, regions, call, context});
-    };
+                   call = std::vector(dispatch.call.begin(), dispatch.call.end()),
+                   context = dispatch.context] { real_driver().launch({real.get(), groups, regions, call, context}); };
     if (!queue_->is_capturing) ++state_.calls.launches;
     add(std::move(command));
   }
