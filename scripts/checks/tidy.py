@@ -88,6 +88,8 @@ def main() -> int:
     entries = json.loads((args.build / "compile_commands.json").read_text())
     # generic16 is the source of generic with another constant.
     entries = [e for e in entries if re.search(args.only, e["command"]) and "kernels_generic16" not in e["command"]]
+    # What the build generates is only data.
+    entries = [e for e in entries if not Path(e["file"]).is_relative_to(args.build.resolve())]
     if not entries:
         sys.exit(f"no compile command matches '{args.only}'")
     args.cache.mkdir(parents=True, exist_ok=True)
