@@ -17,7 +17,7 @@ constexpr std::int64_t kMemory = 16 * kMiB;
 
 /// A pool over a strict driver that runs nothing until it must.
 struct Rig {
-  explicit Rig(PoolKind kind, bool trim = true, StrictOptions options = small())
+  explicit Rig(PoolKind kind, bool trim = true, const StrictOptions& options = small())
       : driver(options), pool(gpu::make_pool(*driver, {.pool = kind, .trim = trim})) {}
   ~Rig() {
     pool = nullptr;

@@ -37,7 +37,7 @@ CommandBuffer::CommandBuffer(const CaptureApi& functions, Object queue) : functi
 
 CommandBuffer::~CommandBuffer() {
   // PoCL frees a pending buffer later, and looks at its kernels after letting go of them, so ours must last longer.
-  if (const Object event = last_replay_.get()) api().wait_for_events(1, &event);
+  if (Object event = last_replay_.get()) api().wait_for_events(1, &event);
   functions_.release(buffer_);
 }
 

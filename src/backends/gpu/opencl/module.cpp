@@ -63,7 +63,7 @@ Object OpenClFunction::with_arguments(const Dispatch& dispatch) const {
     if (status != kSuccess) fail<DeviceError>("OpenCL refused argument {} of {} (error {})", index - 1, name_, status);
   };
   for (const Region region : dispatch.regions) {
-    const Object buffer = OpenClMemory::of(region);
+    Object buffer = OpenClMemory::of(region);
     set(&buffer, sizeof buffer);
     set(&region.offset, sizeof region.offset);
   }

@@ -20,7 +20,7 @@ using Owned = std::unique_ptr<void, Releaser<kRelease>>;
 template <class Create, class... Arguments>
 Object create(const char* action, Create function, Arguments... arguments) {
   Status status = kSuccess;
-  const Object object = function(arguments..., &status);
+  Object object = function(arguments..., &status);
   check(status, action);
   return object;
 }

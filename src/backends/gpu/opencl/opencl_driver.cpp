@@ -148,7 +148,7 @@ class OpenClDriver final : public Driver {
   }
 
   void wait(const Event& event) override {
-    const Object marker = static_cast<const OpenClEvent&>(event).marker.get();
+    Object marker = static_cast<const OpenClEvent&>(event).marker.get();
     if (marker != nullptr) check(api().barrier(queue(), 1, &marker, nullptr), "wait for an event");
   }
 

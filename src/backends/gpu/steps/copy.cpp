@@ -87,7 +87,7 @@ void decode(Recipe& recipe, const Side& from, const Side& to, Rows rows) {
 Operand add_cells(Recipe& recipe, const LevelTable& table) {
   LevelCells cells{};
   for (int cell = 0; cell < kLevelCells; ++cell) {
-    const lanes::Floats start = lanes::splat(static_cast<float>(cell - kLevelCells / 2) / 2);
+    const lanes::Floats start = lanes::splat(static_cast<float>(2 * cell - kLevelCells) / 4);
     cells.levels[cell] = table.level(start)[0];
     cells.codes[cell] = table.code(start)[0];
   }
