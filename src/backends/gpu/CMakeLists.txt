@@ -1,4 +1,6 @@
-file(GLOB shared_sources CONFIGURE_DEPENDS calls/*.h kernels/*.cl)
+# A new file changes its folder. CONFIGURE_DEPENDS would leave every build with something to do.
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS calls kernels)
+file(GLOB shared_sources calls/*.h kernels/*.cl)
 add_custom_command(OUTPUT embedded.cpp
   COMMAND ${CMAKE_COMMAND} -DOUTPUT=embedded.cpp -DROOT=${PROJECT_SOURCE_DIR}/src "-DFILES=${shared_sources}"
           -P ${PROJECT_SOURCE_DIR}/cmake/embed.cmake
