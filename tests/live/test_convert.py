@@ -168,8 +168,12 @@ def our_perplexity(treadle, model: Path, *options: str) -> float:
 
 def peer_perplexity(llama_cpp, model: Path) -> float:
     options = ["-f", TEXT, "-c", 256, "-b", 256, "--chunks", 3, "-t", 2, "--no-warmup"]
-    output = run_peer(llama_cpp.program("llama-perplexity"), "-m", model, *options)
-    return float(re.search(r"Final estimate: PPL = ([\d.]+)", output)[1])
+    # After a very short run, the peer can exit before its logging thread has printed the result.
+    for _ in range(10):
+        output = run_peer(llama_cpp.program("llama-perplexity"), "-m", model, *options)
+        if estimate := re.search(r"Final estimate: PPL = ([\d.]+)", output):
+            return float(estimate[1])
+    raise AssertionError(f"llama-perplexity printed no result: {output[-300:]}")
 
 
 @pytest.mark.parametrize("name", [SMOLLM2, GPT2, "odd", "qwen3"])
