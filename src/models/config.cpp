@@ -39,6 +39,7 @@ void read_sizes(ModelConfig& config, std::string_view source, std::string_view S
     }
     config.*size.member = *value;
   }
+  config.layer_states.assign(config.layers, LayerState::full({config.kv_heads, config.head_dim}));
 }
 
 void check_config(const ModelConfig& config, std::string_view source) {

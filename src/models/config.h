@@ -1,8 +1,10 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <vector>
 
+#include "nn/layer_state.h"
 #include "treadle/ops.h"
 
 namespace treadle {
@@ -40,6 +42,12 @@ struct ModelConfig {
   std::int64_t heads = 0;
   std::int64_t kv_heads = 0;
   std::int64_t head_dim = 0;
+
+  /// One for each layer; in an encoder-decoder, for each of the decoder's. The engine goes by these, and not by
+  /// `kv_heads` and `head_dim`.
+  std::vector<LayerState> layer_states;
+  /// In an encoder-decoder, and only there: the token from which the decoder starts.
+  std::optional<std::int32_t> decoder_start_token;
 
   double norm_epsilon = 0;
   Activation activation = Activation::silu;
