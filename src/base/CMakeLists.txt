@@ -7,6 +7,7 @@ treadle_layer(base
     file_descriptor.cpp
     file_lock.cpp
     files.cpp
+    input_file.cpp
     log.cpp
     machine.cpp
     page_pool.cpp
@@ -16,6 +17,8 @@ treadle_layer(base
     progress_bar.cpp
     shared_library.cpp
     sizes.cpp
+    text_encoding.cpp
+    text_lines.cpp
     thread_pool.cpp
   USES fmt::fmt
   PRIVATE spdlog::spdlog Threads::Threads ${CMAKE_DL_LIBS})

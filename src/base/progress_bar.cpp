@@ -30,6 +30,9 @@ std::string format_duration(double seconds) {
   return fmt::format("{} h {} min", whole / 3600, whole / 60 % 60);
 }
 
+/// A pipe's is not, until it ends.
+bool is_total_known(const Progress& progress) { return progress.total >= 0; }
+
 double fraction_done(const Progress& progress) {
   if (progress.total <= 0) return 1;
   return std::clamp(static_cast<double>(progress.done) / static_cast<double>(progress.total), 0.0, 1.0);
@@ -39,8 +42,10 @@ double fraction_done(const Progress& progress) {
 std::string format_figures(const Progress& progress, double per_second) {
   const bool in_bytes = progress.unit == ProgressUnit::bytes;
   const auto amount = [&](std::int64_t count) { return in_bytes ? format_bytes(count) : std::to_string(count); };
-  std::string text = fmt::format("{}% {} of {}", static_cast<int>(100 * fraction_done(progress)), amount(progress.done),
-                                 amount(progress.total));
+  std::string text = amount(progress.done);
+  if (is_total_known(progress)) {
+    text = fmt::format("{}% {} of {}", static_cast<int>(100 * fraction_done(progress)), text, amount(progress.total));
+  }
   if (per_second <= 0) return text;
   if (in_bytes) text += fmt::format(", {}/s", format_bytes(static_cast<std::int64_t>(per_second)));
   if (progress.done < progress.total) {
@@ -55,13 +60,13 @@ int terminal_columns(std::FILE* stream) {
 }
 
 /// At most `columns` wide, since a line that wraps cannot be redrawn. The bar gives way first, then the name.
-std::string terminal_line(std::string_view task, double fraction, const std::string& figures, int columns) {
+std::string terminal_line(const Progress& progress, const std::string& figures, int columns) {
   const int room = columns - static_cast<int>(figures.size()) - 1;
   if (room < 8) return figures.substr(0, static_cast<std::size_t>(columns));
-  const std::string name = printable(task, static_cast<std::size_t>(room - 3));
+  const std::string name = printable(progress.task, static_cast<std::size_t>(room - 3));
   const int width = std::min(room - static_cast<int>(name.size()) - 3, kWidestBar);
-  if (width < kNarrowestBar) return fmt::format("{} {}", name, figures);
-  const std::string filled(static_cast<std::size_t>(fraction * width), '#');
+  if (width < kNarrowestBar || !is_total_known(progress)) return fmt::format("{} {}", name, figures);
+  const std::string filled(static_cast<std::size_t>(fraction_done(progress) * width), '#');
   return fmt::format("{} [{:-<{}}] {}", name, filled, width, figures);
 }
 
@@ -80,14 +85,13 @@ void ProgressBar::update(const Progress& progress, Clock::time_point now) {
     start_ = now;
     next_draw_ = now + (is_terminal_ ? kTerminalDelay : kPlainDelay);
   }
-  is_running_ = progress.done < progress.total;
+  is_running_ = progress.done < progress.total || !is_total_known(progress);
   if (now < next_draw_ && (is_running_ || !is_shown_)) return;
 
   const double seconds = std::chrono::duration<double>(now - start_).count();
   const std::string figures = format_figures(progress, static_cast<double>(progress.done - done_at_start_) / seconds);
   const std::string line =
-      is_terminal_ ? fmt::format("\r{}\x1B[K",
-                                 terminal_line(task_, fraction_done(progress), figures, terminal_columns(stream_) - 1))
+      is_terminal_ ? fmt::format("\r{}\x1B[K", terminal_line(progress, figures, terminal_columns(stream_) - 1))
                    : fmt::format("{}: {}\n", printable(task_), figures);
   std::fputs(line.c_str(), stream_);
   std::fflush(stream_);

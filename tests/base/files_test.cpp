@@ -9,6 +9,7 @@
 #include "base/mapped_file.h"
 #include "support/errors.h"
 #include "support/scratch_folder.h"
+#include "support/utf16.h"
 #include "treadle/error.h"
 
 namespace treadle {
@@ -17,15 +18,7 @@ namespace {
 using namespace std::string_literals;
 using test::ScratchFolder;
 using test::throws;
-
-std::string utf16(std::u16string_view text, bool is_big_endian) {
-  std::string bytes;
-  for (const char16_t unit : text) {
-    bytes += static_cast<char>(is_big_endian ? unit >> 8 : unit);
-    bytes += static_cast<char>(is_big_endian ? unit : unit >> 8);
-  }
-  return bytes;
-}
+using test::utf16;
 
 std::string decode(const std::string& bytes) { return decode_text(bytes, "notes.txt", LineEnds::keep); }
 

@@ -51,6 +51,19 @@ TEST(ProgressBar, WritesSparsePlainLinesToAFile) {
             "model: 100% 12.0 MB of 12.0 MB, 1.0 MB/s\n");
 }
 
+TEST(ProgressBar, ShowsTheAmountAloneUntilTheTotalIsKnown) {
+  const test::ScratchFolder folder;
+  std::FILE* const stream = std::fopen((folder / "log").c_str(), "w");
+  {
+    ProgressBar bar(stream);
+    bar.update({"pipe", 0, -1}, kStart);
+    bar.update({"pipe", 3'000'000, -1}, kStart + 3s);
+    bar.update({"pipe", 4'000'000, 4'000'000}, kStart + 4s);
+  }
+  std::fclose(stream);
+  EXPECT_EQ(read_file(folder / "log"), "pipe: 3.0 MB, 1.0 MB/s\npipe: 100% 4.0 MB of 4.0 MB, 1.0 MB/s\n");
+}
+
 TEST(ProgressBar, RedrawsOneLineOnATerminalAndEndsItIfInterrupted) {
   EXPECT_EQ(on_terminal(64, 2),
             "\rmodel [#------------] 8% 1.0 MB of 12.0 MB, 1.0 MB/s, 11 s left\x1B[K"
