@@ -2,6 +2,8 @@
 
 #include "ops/expert_linear.h"
 
+#include <numeric>
+
 #include "backends/cpu/matrix.h"
 #include "backends/cpu/multiplier.h"
 #include "backends/cpu/routing.h"
@@ -45,9 +47,8 @@ class ExpertLinear final : public CpuKernel {
         activations_(scratch().add<std::byte>(routing_.most_padded_slots() * matrix_.token_bytes())),
         row_(scratch().add<float>(input_.width(), context.threads)),
         workspace_(scratch().add<std::byte>(matrix_.workspace_bytes(), context.threads)) {
-    const std::int64_t rows = std::max<std::int64_t>(output_.width(), 1);
-    block_rows_ = round_up(ceil_divide(rows, ceil_divide(rows, kBlockRows)), matrix_.tile_rows());
-    sums_ = scratch().add<float>(batch_slots(spec) * (block_rows_ + matrix_.tile_rows()), context.threads);
+    sums_ =
+        scratch().add<float>(batch_slots(spec) * (rows_of_part(least_parts()) + matrix_.tile_rows()), context.threads);
   }
 
   void launch(const Launch& launch) const override {
@@ -56,11 +57,25 @@ class ExpertLinear final : public CpuKernel {
     const std::int64_t cost = row_count(input_.layout()) / std::ssize(batches) * input_.width();
     for_each_row(context(), std::ssize(batches), cost,
                  [&](std::int64_t index, int thread) { prepare(launch, batches[index], thread); });
-    for_each_part(context(), batches, output_.width(), block_rows_,
+    for_each_part(context(), batches, output_.width(), rows_of_part(parts_for(std::ssize(batches))),
                   [&](const Batch& batch, Interval rows, int thread) { compute(launch, batch, rows, thread); });
   }
 
  private:
+  std::int64_t expert_rows() const { return std::max<std::int64_t>(output_.width(), 1); }
+  std::int64_t least_parts() const { return ceil_divide(expert_rows(), kBlockRows); }
+  std::int64_t rows_of_part(std::int64_t parts) const {
+    return round_up(ceil_divide(expert_rows(), parts), matrix_.tile_rows());
+  }
+
+  /// The tasks into which each batch is cut. Decoding has so few batches that they must divide evenly among the
+  /// threads.
+  std::int64_t parts_for(std::int64_t batches) const {
+    const std::int64_t threads = context().threads;
+    if (batches * least_parts() >= 4 * threads) return least_parts();
+    return round_up(least_parts(), threads / std::gcd(threads, batches));
+  }
+
   bool is_streamed(const Batch& batch) const { return matrix_.is_packed() && std::ssize(batch.slots) <= kFewTokens; }
 
   std::byte* activations_of(const Launch& launch, const Batch& batch) const {
@@ -99,7 +114,6 @@ class ExpertLinear final : public CpuKernel {
   Rows output_;
   Matrix matrix_;
   Routing routing_;
-  std::int64_t block_rows_ = 0;
   ScratchPlan::Part<std::byte> activations_;
   // Each thread's own.
   ScratchPlan::Part<float> row_;
