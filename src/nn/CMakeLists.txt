@@ -2,6 +2,7 @@ treadle_layer(nn
   SOURCES
     attention.cpp
     batch.cpp
+    experts.cpp
     layers.cpp
     optimizers.cpp
     parameters.cpp
