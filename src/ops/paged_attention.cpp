@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <numeric>
+#include <utility>
 
 #include "core/apply.h"
 #include "core/tensor_data.h"
@@ -116,6 +117,18 @@ Signature PagedAttention::infer(Layouts inputs) const {
   if (queries.shape[1] % pages[1] != 0) {
     fail<ShapeError>("paged_attention: {} query heads do not divide among {} KV heads", queries.shape[1], pages[1]);
   }
+  if (window < 0) fail<ValueError>("paged_attention: the window is {}, not a positive number or 0", window);
+  if (!std::isfinite(soft_cap) || soft_cap < 0) {
+    fail<ValueError>("paged_attention: the soft cap is {}, not a positive number or 0", soft_cap);
+  }
+  if (std::ssize(inputs) > kDistanceBias) {
+    const Layout& bias = inputs[kDistanceBias];
+    require_dtype(kName, "the distance bias", bias, DType::f32);
+    if (bias.shape.rank() != 2 || bias.shape[0] != queries.shape[1] || bias.shape[1] == 0) {
+      fail<ShapeError>("paged_attention: the distance bias {} needs a row for each of {} heads, and a column",
+                       to_string(bias.shape), queries.shape[1]);
+    }
+  }
   return {.results = {Result::fresh(queries.dtype, queries.shape)},
           .row_wise = {In::kPositions, In::kSequences, kQueries},
           .packable = {In::kKeyPages}};
@@ -129,11 +142,17 @@ void PagedAttention::reference(HostViews inputs, HostViews outputs) const {
     const std::int64_t token = row / heads;
     const std::int64_t kv_head = row % heads / group;
     const std::vector<double> query = inputs[kQueries].read(row);
+    const std::vector<double> bias =
+        std::ssize(inputs) > kDistanceBias ? inputs[kDistanceBias].read(row % heads) : std::vector<double>{0};
+    const std::int64_t first = first_seen(cache.position(token));
 
-    std::vector<double> weights(cache.position(token) + 1);
+    std::vector<double> weights(cache.position(token) + 1 - first);
     for (std::int64_t at = 0; at < std::ssize(weights); ++at) {
-      const std::vector<double> key = inputs[In::kKeyPages].read(cache.row(token, kv_head, at));
-      weights[at] = scale * std::inner_product(query.begin(), query.end(), key.begin(), 0.0);
+      const std::vector<double> key = inputs[In::kKeyPages].read(cache.row(token, kv_head, first + at));
+      const double score = scale * std::inner_product(query.begin(), query.end(), key.begin(), 0.0);
+      const std::int64_t distance = std::ssize(weights) - 1 - at;
+      weights[at] = soft_cap > 0 ? soft_cap * std::tanh(score / soft_cap) : score;
+      weights[at] += bias[std::min<std::int64_t>(distance, std::ssize(bias) - 1)];
     }
     const double largest = *std::ranges::max_element(weights);
     for (double& weight : weights) weight = std::exp(weight - largest);
@@ -141,7 +160,7 @@ void PagedAttention::reference(HostViews inputs, HostViews outputs) const {
 
     std::vector<double> mixed(query.size());
     for (std::int64_t at = 0; at < std::ssize(weights); ++at) {
-      const std::vector<double> value = inputs[In::kValuePages].read(cache.row(token, kv_head, at));
+      const std::vector<double> value = inputs[In::kValuePages].read(cache.row(token, kv_head, first + at));
       for (std::size_t i = 0; i < mixed.size(); ++i) mixed[i] += weights[at] / total * value[i];
     }
     outputs[0].write(row, mixed);
@@ -163,9 +182,16 @@ KvPages write_cache(const KvPages& pages, const Tensor& keys, const Tensor& valu
   return {written[0], written[1]};
 }
 
+Tensor paged_attention(const Tensor& queries, const KvPages& pages, const TokenPlaces& places,
+                       const PagedOptions& options) {
+  std::vector<Tensor> inputs = {pages.keys,       pages.values,      places.positions,
+                                places.sequences, places.page_table, queries};
+  if (options.distance_bias) inputs.push_back(options.distance_bias);
+  return apply_all(ops::PagedAttention{options.scale, options.window, options.soft_cap}, std::move(inputs)).front();
+}
+
 Tensor paged_attention(const Tensor& queries, const KvPages& pages, const TokenPlaces& places, float scale) {
-  return apply(ops::PagedAttention{scale},
-               {pages.keys, pages.values, places.positions, places.sequences, places.page_table, queries});
+  return paged_attention(queries, pages, places, PagedOptions{.scale = scale});
 }
 
 }  // namespace treadle

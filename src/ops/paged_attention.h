@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 
 #include "core/op.h"
@@ -32,8 +33,24 @@ struct TokenPlaces {
 /// pages. A position, sequence or page out of range throws IndexError.
 KvPages write_cache(const KvPages& pages, const Tensor& keys, const Tensor& values, const TokenPlaces& places);
 
-/// softmax(scale * q K^T) V for float `queries` [tokens, heads, head_dim], with the same shape and type. A token sees
-/// positions 0 to its own of its sequence, and head h uses KV head h / (heads / kv_heads).
+/// What a token at position p makes of the key at position k. The score's steps come in the order of the fields.
+struct PagedOptions {
+  /// The score starts as scale * q.k.
+  float scale = 1;
+  /// If not 0, only the keys with k > p - window are seen. Entries of the page table before theirs are never read.
+  std::int64_t window = 0;
+  /// If not 0, the score becomes soft_cap * tanh(score / soft_cap).
+  float soft_cap = 0;
+  /// Optional, f32 [heads, n] and finite: head h adds distance_bias[h, min(p - k, n - 1)].
+  Tensor distance_bias;
+};
+
+/// softmax(scores) V for float `queries` [tokens, heads, head_dim], with the same shape and type. A token sees the
+/// positions of its sequence up to its own, and head h uses KV head h / (heads / kv_heads).
+Tensor paged_attention(const Tensor& queries, const KvPages& pages, const TokenPlaces& places,
+                       const PagedOptions& options);
+
+/// The same with no option but the scale.
 Tensor paged_attention(const Tensor& queries, const KvPages& pages, const TokenPlaces& places, float scale);
 
 namespace ops {
@@ -59,7 +76,16 @@ struct WriteCache {
 struct PagedAttention {
   static constexpr std::string_view kName = "paged_attention";
   static constexpr int kQueries = 5;
+  /// Optional.
+  static constexpr int kDistanceBias = 6;
   float scale;
+  std::int64_t window = 0;
+  float soft_cap = 0;
+
+  /// The first position that a token at `position` sees.
+  std::int64_t first_seen(std::int64_t position) const {
+    return window > 0 ? std::max<std::int64_t>(position + 1 - window, 0) : 0;
+  }
 
   Signature infer(Layouts inputs) const;
   void reference(HostViews inputs, HostViews outputs) const;

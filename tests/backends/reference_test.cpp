@@ -99,6 +99,8 @@ TEST_F(Reference, CausalAttentionWithGroupedHeads) {
   const KvPages pages =
       write_cache(make_kv_pages(3, 2, 3, DType::f32, reference()), input("keys"), input("values"), places);
   expect("attention", paged_attention(input("queries"), pages, places, 0.75F));
+  expect("attention_with_options",
+         paged_attention(input("queries"), pages, places, {0.75F, 9, 1.5F, input("distance_bias")}));
 }
 
 }  // namespace

@@ -92,8 +92,11 @@ class Sequences {
     write_cache(pages_, noise({kTokens, 2, 32}, 2, device), noise({kTokens, 2, 32}, 3, device), places(0, kTokens));
   }
 
-  Tensor attend(std::int32_t first, std::int32_t count) const {
-    return paged_attention(rows(queries_, first, count), pages_, places(first, count), 0.4F);
+  /// With a window come a soft cap and a bias.
+  Tensor attend(std::int32_t first, std::int32_t count, std::int64_t window) const {
+    PagedOptions options{.scale = 0.4F};
+    if (window > 0) options = {0.4F, window, 2, noise({6, 40}, 4, device_)};
+    return paged_attention(rows(queries_, first, count), pages_, places(first, count), options);
   }
 
  private:
@@ -131,12 +134,15 @@ TEST_P(SameBits, AttentionAcrossThreadsChunksNeighboursAndPlacement) {
                                                                               {549, 2},
                                                                               {540, 30}}};
   for (const DType dtype : {DType::f32, DType::f16, DType::bf16, DType::q8_0}) {
-    const Tensor expected = Sequences(dtype, device(2), 0).attend(0, Sequences::kTokens);
-    for (const int threads : kThreads) {
-      const Sequences sequences(dtype, device(threads), threads);
-      for (const auto& [first, count] : kChunks) {
-        EXPECT_TRUE(same_bits(sequences.attend(first, count), rows(expected, first, count)))
-            << name(dtype) << ", " << threads << " threads, " << count << " tokens from " << first;
+    for (const std::int64_t window : {0, 3, 260}) {
+      const Tensor expected = Sequences(dtype, device(2), 0).attend(0, Sequences::kTokens, window);
+      for (const int threads : kThreads) {
+        const Sequences sequences(dtype, device(threads), threads);
+        for (const auto& [first, count] : kChunks) {
+          EXPECT_TRUE(same_bits(sequences.attend(first, count, window), rows(expected, first, count)))
+              << name(dtype) << ", window " << window << ", " << threads << " threads, " << count << " tokens from "
+              << first;
+        }
       }
     }
   }
@@ -149,6 +155,14 @@ TEST_P(SameBits, AttentionKeepsOutALaterTokensOverflow) {
   const Tensor values = from_values(std::vector<float>{1, 2, 70000, 4}, {2, 1, 2}, one);
   const KvPages pages = write_cache(make_kv_pages(1, 1, 2, DType::f16, one), keys, values, places);
   EXPECT_TRUE(same_bits(rows(paged_attention(keys, pages, places, 1), 0, 1), rows(values, 0, 1)));
+}
+
+TEST_P(SameBits, AttentionKeepsOutAnOverflowBeforeTheWindow) {
+  Device& one = device(1);
+  const TokenPlaces places{indices({0, 1}, one), indices({0, 0}, one), reshape(indices({0}, one), {1, 1})};
+  const Tensor x = from_values(std::vector<float>{70000, -70000, 3, 4}, {2, 1, 2}, one);
+  const KvPages pages = write_cache(make_kv_pages(1, 1, 2, DType::f16, one), x, x, places);
+  EXPECT_TRUE(same_bits(rows(paged_attention(x, pages, places, {.window = 1}), 1, 1), rows(x, 1, 1)));
 }
 
 INSTANTIATE_TEST_SUITE_P(Cpu, SameBits, testing::ValuesIn(cpu_instruction_sets()),

@@ -71,6 +71,8 @@ TEST_F(PlanCache, TellsApartEachAttributeOfEachOp) {
                       [&](X x) { return rope(x, table, RopePairing::half); },
                       [&](X x) { return rope(x, table, RopePairing::interleaved); },
                       [&](X x) { return paged_attention(x, pages, places, 1); },
+                      [&](X x) { return paged_attention(x, pages, places, {.window = 1}); },
+                      [&](X x) { return paged_attention(x, pages, places, {.soft_cap = 0.5F}); },
                       [&](X x) { return paged_attention(x, pages, places, 0.5F); }},
                      noise({2, 2, 4}, 3));
 }

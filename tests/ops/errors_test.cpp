@@ -96,6 +96,11 @@ TEST(Cache, RefusesOperandsThatDoNotFit) {
   EXPECT_TRUE(throws<ShapeError>([&] { write_cache({pages.values, pages.values}, x, x, places); }, {"make_kv_pages"}));
   EXPECT_TRUE(throws<ShapeError>([&] { paged_attention(counting({1, 3, 8}), pages, places, 1); }, {"3 query heads"}));
   EXPECT_TRUE(throws<ShapeError>([&] { paged_attention(counting({2, 2, 8}), pages, places, 1); }, {"queries"}));
+  EXPECT_TRUE(throws<ValueError>([&] { paged_attention(x, pages, places, {.window = -1}); }, {"window"}));
+  EXPECT_TRUE(throws<ValueError>([&] { paged_attention(x, pages, places, {.soft_cap = -1}); }, {"soft cap"}));
+  for (const Tensor& bias : {counting({2}), counting({1, 4}), counting({2, 0})}) {
+    EXPECT_TRUE(throws<ShapeError>([&] { paged_attention(x, pages, places, {.distance_bias = bias}); }, {"2 heads"}));
+  }
   EXPECT_TRUE(
       throws<TypeError>([&] { paged_attention(x, pages, {counting({1}), places.sequences, places.page_table}, 1); }));
 }

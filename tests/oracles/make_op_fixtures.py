@@ -63,14 +63,23 @@ def rope() -> Tensors:
 
 
 def attention() -> Tensors:
-    """Sequences of 35 and 3 tokens, one after the other, with 4 heads that share 2, and a scale of 0.75."""
+    """Sequences of 35 and 3 tokens, one after the other, with 4 heads that share 2, and a scale of 0.75.
+
+    The options are a window of 9, a soft cap of 1.5 and a bias for distances 0 to 4."""
     queries, keys, values = draw(38, 4, 3), draw(38, 2, 3), draw(38, 2, 3)
-    mixed = []
+    bias = draw(4, 5)
+    mixed, with_options = [], []
     for tokens in (slice(0, 35), slice(35, 38)):
         q, k, v = (part[tokens].transpose(0, 1) for part in (queries, keys, values))
         heads = functional.scaled_dot_product_attention(q, k, v, is_causal=True, scale=0.75, enable_gqa=True)
         mixed.append(heads.transpose(0, 1))
-    return {"queries": queries, "keys": keys, "values": values, "attention": torch.cat(mixed)}
+
+        distances = torch.arange(q.shape[1])[:, None] - torch.arange(q.shape[1])
+        scores = 1.5 * torch.tanh(0.75 * q @ k.repeat_interleave(2, 0).mT / 1.5) + bias[:, distances.clamp(0, 4)]
+        weights = scores.masked_fill((distances < 0) | (distances >= 9), -torch.inf).softmax(-1)
+        with_options.append((weights @ v.repeat_interleave(2, 0)).transpose(0, 1))
+    inputs = {"queries": queries, "keys": keys, "values": values, "distance_bias": bias}
+    return inputs | {"attention": torch.cat(mixed), "attention_with_options": torch.cat(with_options)}
 
 
 def line(name: str, tensor: torch.Tensor) -> str:

@@ -21,14 +21,17 @@ static_assert(kSegmentKeys % kRunPositions == 0);
 // With no more tokens than this there may be too few tasks, and then the keys are split over threads as well.
 constexpr std::int64_t kMostSplitTokens = 4;
 
-/// Neighbouring tokens of one sequence that all end in the same segment.
+/// Neighbouring tokens of one sequence whose keys all start in one segment, and all end in one.
 struct Run {
   std::int64_t first_token;
   std::int64_t tokens;
   std::int64_t sequence;
+  /// The first and the last position that any of them sees.
+  std::int64_t first_position;
   std::int64_t last_position;
 
-  std::int64_t segments() const { return last_position / kSegmentKeys + 1; }
+  std::int64_t first_segment() const { return first_position / kSegmentKeys; }
+  std::int64_t segments() const { return last_position / kSegmentKeys + 1 - first_segment(); }
 };
 
 class Attention final : public CpuKernel {
@@ -37,7 +40,7 @@ class Attention final : public CpuKernel {
       : CpuKernel(context),
         spec_(spec),
         kernels_(&context.isa->paged_attention(spec.inputs[In::kKeyPages].dtype)),
-        scale_(spec.op.as<ops::PagedAttention>()->scale),
+        op_(*spec.op.as<ops::PagedAttention>()),
         queries_(context, spec.inputs[ops::PagedAttention::kQueries]),
         output_(context, spec.outputs[0]),
         head_dim_(queries_.width()),
@@ -56,7 +59,8 @@ class Attention final : public CpuKernel {
     const std::int64_t segments = ceil_divide(spec.inputs[In::kPageTable].shape[1], kSegmentPages);
     runs_ = scratch().add<Run>(tokens);
     tiles_ = scratch().add<float>(rows * head_dim_, context.threads);
-    visible_ = scratch().add<std::int32_t>(kernels_->tile_rows, context.threads);
+    visible_ = scratch().add<KeyRange>(kernels_->tile_rows, context.threads);
+    biases_ = scratch().add<DistanceBias>(kernels_->tile_rows, context.threads);
     latest_ = scratch().add<float>(kernels_->tile_rows * partial_size_, context.threads);
     merged_ = scratch().add<float>(rows * partial_size_, context.threads);
     if (context.threads > 1 && tokens <= kMostSplitTokens) {
@@ -101,18 +105,21 @@ class Attention final : public CpuKernel {
     const std::int64_t tokens = places.tokens();
     for (std::int64_t token = 0; token < tokens; ++token) {
       places.require_token(token);
-      const Run alone{token, 1, places.sequence(token), places.position(token)};
+      const std::int64_t position = places.position(token);
+      const Run alone{token, 1, places.sequence(token), op_.first_seen(position), position};
       Run* last = count > 0 ? &runs[count - 1] : nullptr;
       if (last != nullptr && last->sequence == alone.sequence && last->tokens < run_tokens_ &&
-          last->last_position / kRunPositions == alone.last_position / kRunPositions) {
+          last->last_position / kRunPositions == alone.last_position / kRunPositions &&
+          last->first_segment() == alone.first_segment()) {
         ++last->tokens;
+        last->first_position = std::min(last->first_position, alone.first_position);
         last->last_position = std::max(last->last_position, alone.last_position);
       } else {
         runs[count++] = alone;
       }
     }
     for (const Run& run : std::span(runs, count))
-      places.require_pages(run.sequence, 0, run.last_position / kPageTokens);
+      places.require_pages(run.sequence, run.first_position / kPageTokens, run.last_position / kPageTokens);
     return {runs, count};
   }
 
@@ -159,15 +166,16 @@ class Attention final : public CpuKernel {
                                          latest_.in(task.launch, task.thread));
       float* column = tiles + row / tile_rows * tile_rows * head_dim_ + row % tile_rows;
       for (std::int64_t channel = 0; channel < head_dim_; ++channel)
-        column[channel * tile_rows] = query[channel] * scale_;
+        column[channel * tile_rows] = query[channel] * op_.scale;
     }
     return tiles;
   }
 
-  /// The pages of a segment that the task reads, from the keys or from the values.
-  Prefetch pages_of(const Task& task, std::int64_t segment, int input) const {
-    const std::int64_t first = segment * kSegmentPages;
-    Prefetch pages{.count = static_cast<int>(std::min(kSegmentPages, task.run.last_position / kPageTokens + 1 - first)),
+  /// The pages that the task reads of the segment that starts at position `start`, from the keys or from the values.
+  Prefetch pages_of(const Task& task, std::int64_t start, int input) const {
+    const std::int64_t first = std::max(start, task.run.first_position) / kPageTokens;
+    const std::int64_t last = std::min(start + kSegmentKeys - 1, task.run.last_position) / kPageTokens;
+    Prefetch pages{.count = static_cast<int>(last + 1 - first),
                    .bytes = input == In::kKeyPages ? key_page_bytes_ : value_page_bytes_};
     for (int i = 0; i < pages.count; ++i) {
       const std::int64_t page = task.places.page(task.run.sequence, first + i);
@@ -176,19 +184,40 @@ class Attention final : public CpuKernel {
     return pages;
   }
 
+  /// Tells `call` what its rows, which are the task's from `first_row` on, see of the segment that starts at `start`.
+  void describe_rows(const Task& task, std::int64_t first_row, std::int64_t start, SegmentCall& call) const {
+    constexpr int kBias = ops::PagedAttention::kDistanceBias;
+    KeyRange* visible = visible_.in(task.launch, task.thread);
+    DistanceBias* biases = std::ssize(spec_.inputs) > kBias ? biases_.in(task.launch, task.thread) : nullptr;
+    for (int row = 0; row < call.rows; ++row) {
+      const std::int64_t position = task.places.position(task.run.first_token + (first_row + row) / group_);
+      visible[row] = {std::max(op_.first_seen(position), start) - start, std::min(kSegmentKeys, position + 1 - start)};
+      if (biases == nullptr) continue;
+      const Layout& table = spec_.inputs[kBias];
+      const std::int64_t head = span_of(task, first_row + row).row % heads_;
+      biases[row] = {reinterpret_cast<const float*>(task.launch.inputs[kBias].host()) + head * table.strides[0],
+                     table.strides[1], table.shape[1] - 1, position - start};
+    }
+    call.visible = visible;
+    call.biases = biases;
+  }
+
   /// Leaves each segment's partials `segment_stride` apart or, if that is 0, merges them all into the first's.
+  /// Segments are counted from the run's first.
   void attend(const Task& task, std::int64_t first_segment, std::int64_t end_segment, float* partials,
               std::int64_t segment_stride) const {
     const float* queries = gather_queries(task);
     const std::int64_t rows = task.run.tokens * group_;
     float* latest = latest_.in(task.launch, task.thread);
-    std::int32_t* visible = visible_.in(task.launch, task.thread);
     for (std::int64_t segment = first_segment; segment < end_segment; ++segment) {
-      SegmentCall call{.head_dim = head_dim_, .visible = visible, .partial_stride = partial_size_};
-      call.during_keys = pages_of(task, segment, In::kValuePages);
-      if (segment + 1 < end_segment) call.during_values = pages_of(task, segment + 1, In::kKeyPages);
-      std::ranges::copy(pages_of(task, segment, In::kKeyPages).streams, call.keys);
-      std::ranges::copy(call.during_keys.streams, call.values);
+      const std::int64_t start = (task.run.first_segment() + segment) * kSegmentKeys;
+      SegmentCall call{.head_dim = head_dim_, .soft_cap = op_.soft_cap, .partial_stride = partial_size_};
+      call.during_keys = pages_of(task, start, In::kValuePages);
+      if (segment + 1 < end_segment) call.during_values = pages_of(task, start + kSegmentKeys, In::kKeyPages);
+      const Prefetch keys = pages_of(task, start, In::kKeyPages);
+      const std::int64_t unseen_pages = (std::max(start, task.run.first_position) - start) / kPageTokens;
+      std::copy_n(keys.streams, keys.count, call.keys + unseen_pages);
+      std::copy_n(call.during_keys.streams, keys.count, call.values + unseen_pages);
 
       const bool merges = segment_stride == 0 && segment > 0;
       for (std::int64_t first = 0; first < rows; first += kernels_->tile_rows) {
@@ -196,10 +225,7 @@ class Attention final : public CpuKernel {
         call.queries = queries + first * head_dim_;
         call.rows = static_cast<int>(std::min<std::int64_t>(kernels_->tile_rows, rows - first));
         call.partials = merges ? latest : own;
-        for (int row = 0; row < call.rows; ++row) {
-          const std::int64_t position = task.places.position(task.run.first_token + (first + row) / group_);
-          visible[row] = static_cast<std::int32_t>(std::min(kSegmentKeys, position + 1 - segment * kSegmentKeys));
-        }
+        describe_rows(task, first, start, call);
         kernels_->attend(call);
         call.during_keys.count = call.during_values.count = 0;
         for (std::int64_t row = 0; merges && row < call.rows; ++row) {
@@ -218,7 +244,7 @@ class Attention final : public CpuKernel {
 
   NodeSpec spec_;
   const PagedAttentionKernels* kernels_;
-  float scale_;
+  ops::PagedAttention op_;
   Rows queries_;
   Rows output_;
   std::int64_t head_dim_;
@@ -234,7 +260,8 @@ class Attention final : public CpuKernel {
   ScratchPlan::Part<float> split_;
   // Each thread's own.
   ScratchPlan::Part<float> tiles_;
-  ScratchPlan::Part<std::int32_t> visible_;
+  ScratchPlan::Part<KeyRange> visible_;
+  ScratchPlan::Part<DistanceBias> biases_;
   ScratchPlan::Part<float> latest_;
   ScratchPlan::Part<float> merged_;
 };

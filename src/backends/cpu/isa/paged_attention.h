@@ -23,15 +23,34 @@ struct PartialLayout {
   static constexpr std::int64_t kValues = 16;
 };
 
+/// The keys [first, end) of a segment. What a row sees is never empty.
+struct KeyRange {
+  std::int64_t first;
+  std::int64_t end;
+};
+
+/// A row's terms for distances 0 to `farthest`, which also serves those beyond.
+struct DistanceBias {
+  const float* terms;
+  std::int64_t stride;
+  std::int64_t farthest;
+  /// From the row's token back to the segment's key 0.
+  std::int64_t distance;
+};
+
 /// A tile of query rows against one segment of one KV head.
 struct SegmentCall {
   /// [head_dim][tile_rows], already scaled.
   const float* queries;
   std::int64_t head_dim;
   int rows;
-  /// For each row, how many of the segment's keys it sees; at least 1.
-  const std::int32_t* visible;
-  /// The pages that any row sees.
+  /// One for each row.
+  const KeyRange* visible;
+  /// 0 for none.
+  float soft_cap;
+  /// One for each row, or null.
+  const DistanceBias* biases;
+  /// The segment's pages. Only those that some row sees are read.
   const std::byte* keys[kSegmentPages];
   const std::byte* values[kSegmentPages];
   /// One for each row, with room for head_dim rounded up to kStep.

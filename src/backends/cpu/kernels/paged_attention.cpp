@@ -3,7 +3,7 @@
 
 #include "backends/cpu/isa/paged_attention.h"
 
-#include "backends/cpu/kernels/functions.h"
+#include "backends/cpu/kernels/elementary.h"
 #include "backends/cpu/kernels/tables.h"
 #include "backends/cpu/kernels/unit.h"
 #include "formats/basic_blocks.h"
@@ -51,11 +51,11 @@ struct Q8Cache {
 using Scores = float[kRows][kSegmentKeys];
 
 template <class Cache, int kSome>
-void score(const SegmentCall& call, std::int64_t keys, Scores& scores) {
+void score(const SegmentCall& call, KeyRange keys, Scores& scores) {
   const std::int64_t head_dim = call.head_dim;
   const std::int64_t panel_bytes = (head_dim + kStep - 1) / kStep * Cache::kStepBytes * kLanes;
   Prefetcher next(call.during_keys);
-  for (std::int64_t key = 0; key < keys; key += kTileRows) {
+  for (std::int64_t key = keys.first / kTileRows * kTileRows; key < keys.end; key += kTileRows) {
     const std::byte* panels = call.keys[key / kPageTokens] + key % kPageTokens / kLanes * panel_bytes;
     Sums<kSome> sums;
     sums.clear();
@@ -66,6 +66,19 @@ void score(const SegmentCall& call, std::int64_t keys, Scores& scores) {
                         call.queries + channel * kRows, 1);
     }
     sums.write(&scores[0][key], kSegmentKeys);
+  }
+}
+
+void cap(float* scores, KeyRange keys, float limit) {
+  const float inverse = 1 / limit;
+  for (std::int64_t key = keys.first / kLanes * kLanes; key < keys.end; key += kLanes) {
+    store(scores + key, tanh(load<F32>(scores + key) * inverse) * limit);
+  }
+}
+
+void add_bias(float* scores, KeyRange keys, const DistanceBias& bias) {
+  for (std::int64_t key = keys.first; key < keys.end; ++key) {
+    scores[key] += bias.terms[least(bias.distance - key, bias.farthest) * bias.stride];
   }
 }
 
@@ -91,7 +104,7 @@ void weigh(float* scores, std::int64_t visible, float* partial) {
 }
 
 template <class Cache, int kSome>
-void mix(const SegmentCall& call, std::int64_t shared_keys, std::int64_t keys, const Scores& weights) {
+void mix(const SegmentCall& call, KeyRange shared, KeyRange keys, const Scores& weights) {
   const std::int64_t row_bytes = Cache::bytes(call.head_dim);
   Prefetcher next(call.during_values);
   for (std::int64_t first = 0; first < call.head_dim; first += kTileRows) {
@@ -99,10 +112,11 @@ void mix(const SegmentCall& call, std::int64_t shared_keys, std::int64_t keys, c
     const std::int64_t channel = first % kStep;
     Sums<kSome> sums;
     sums.clear();
-    for (std::int64_t key = 0; key < keys;) {
-      const std::byte* row = call.values[key / kPageTokens] + step_offset;
+    for (std::int64_t key = keys.first; key < keys.end;) {
+      const std::int64_t slot = key % kPageTokens;
+      const std::byte* row = call.values[key / kPageTokens] + slot * row_bytes + step_offset;
       std::int64_t stride = row_bytes;
-      const std::int64_t end = least(keys, key + kPageTokens);
+      const std::int64_t end = least(keys.end, key - slot + kPageTokens);
       // A last tile that would read past the end of the rows reads a padded copy.
       std::byte padded[kPageTokens][Cache::kStepBytes];
       if (first + kTileRows > call.head_dim) {
@@ -113,16 +127,21 @@ void mix(const SegmentCall& call, std::int64_t shared_keys, std::int64_t keys, c
         stride = Cache::kStepBytes;
       }
       const auto values = [&](int panel) TREADLE_INLINE_LAMBDA { return Cache::values(row, channel + panel * kLanes); };
-      for (const std::int64_t shared_end = least(end, shared_keys); key < shared_end; ++key, row += stride) {
+      // A weight of zero would not keep out the infinite value of a key that the row does not see.
+      const auto add_where_visible = [&](std::int64_t until) TREADLE_INLINE_LAMBDA {
+        for (; key < until; ++key, row += stride) {
+          sums.for_each([&](int own, int panel, F32& sum) TREADLE_INLINE_LAMBDA {
+            if (key < call.visible[own].first || key >= call.visible[own].end) return;
+            sum = multiply_add(values(panel), splat(weights[own][key]), sum);
+          });
+        }
+      };
+      add_where_visible(least(end, shared.first));
+      for (const std::int64_t shared_end = least(end, shared.end); key < shared_end; ++key, row += stride) {
         next.fetch_line();
         sums.add_products(values, reinterpret_cast<const float*>(weights) + key, kSegmentKeys);
       }
-      // A weight of zero would not keep out a later token's infinite value.
-      for (; key < end; ++key, row += stride) {
-        sums.for_each([&](int own, int panel, F32& sum) TREADLE_INLINE_LAMBDA {
-          if (key < call.visible[own]) sum = multiply_add(values(panel), splat(weights[own][key]), sum);
-        });
-      }
+      add_where_visible(end);
     }
     sums.write(call.partials + PartialLayout::kValues + first, call.partial_stride);
   }
@@ -130,18 +149,27 @@ void mix(const SegmentCall& call, std::int64_t shared_keys, std::int64_t keys, c
 
 template <class Cache>
 void attend(const SegmentCall& call) {
-  std::int64_t keys = 0;
-  std::int64_t shared_keys = kSegmentKeys;
-  for (int row = 0; row < call.rows; ++row) {
-    keys = kLarger(keys, std::int64_t{call.visible[row]});
-    shared_keys = least(shared_keys, call.visible[row]);
+  // What some row sees, and what all do.
+  KeyRange keys = call.visible[0];
+  KeyRange shared = keys;
+  for (int row = 1; row < call.rows; ++row) {
+    const KeyRange own = call.visible[row];
+    keys = {least(keys.first, own.first), kLarger(keys.end, own.end)};
+    shared = {kLarger(shared.first, own.first), least(shared.end, own.end)};
   }
   alignas(64) Scores scores;
   with_constant<kRows>(call.rows, [&]<int kSome>() TREADLE_INLINE_LAMBDA { score<Cache, kSome>(call, keys, scores); });
-  for (int row = 0; row < call.rows; ++row)
-    weigh(scores[row], call.visible[row], call.partials + row * call.partial_stride);
+  for (int row = 0; row < call.rows; ++row) {
+    const KeyRange own = call.visible[row];
+    if (call.soft_cap > 0) cap(scores[row], own, call.soft_cap);
+    if (call.biases != nullptr) add_bias(scores[row], own, call.biases[row]);
+    // Weighing starts with a whole vector, in which the keys before the window get no weight.
+    const std::int64_t start = own.first / kLanes * kLanes;
+    for (std::int64_t key = start; key < own.first; ++key) scores[row][key] = -kInfinity;
+    weigh(scores[row] + start, own.end - start, call.partials + row * call.partial_stride);
+  }
   with_constant<kRows>(call.rows,
-                       [&]<int kSome>() TREADLE_INLINE_LAMBDA { mix<Cache, kSome>(call, shared_keys, keys, scores); });
+                       [&]<int kSome>() TREADLE_INLINE_LAMBDA { mix<Cache, kSome>(call, shared, keys, scores); });
 }
 
 void merge(float* so_far, const float* next, std::int64_t head_dim) {

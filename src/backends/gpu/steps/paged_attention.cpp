@@ -69,6 +69,11 @@ std::int64_t parts_for(const PagedCache& cache, const Target& target) {
 
 void write_paged_attention(Recipe& recipe, const NodeSpec& spec) {
   if (refuses_wide_heads(recipe, spec)) return;
+  const auto& op = *spec.op.as<ops::PagedAttention>();
+  if (op.window > 0 || op.soft_cap > 0 || std::ssize(spec.inputs) > ops::PagedAttention::kDistanceBias) {
+    recipe.refuse("it has no window, soft cap or distance bias");
+    return;
+  }
   const Layout& queries = spec.inputs[ops::PagedAttention::kQueries];
   const PagedCache cache = cache_of(spec);
   PagedAttentionCall call{.cache = cache,
@@ -78,7 +83,7 @@ void write_paged_attention(Recipe& recipe, const NodeSpec& spec) {
                           .parts = static_cast<i32>(parts_for(cache, recipe.target())),
                           .has_tiles = cache.tokens > kMostUntiledTokens,
                           .dtype = static_cast<i32>(queries.dtype),
-                          .scale = spec.op.as<ops::PagedAttention>()->scale};
+                          .scale = op.scale};
   const std::int64_t partial_floats = cache.tokens * call.heads * call.parts * (kPartialSums + cache.head_dim);
   const Operand partials = call.parts > 1 ? recipe.scratch(partial_floats * std::int64_t{sizeof(float)}) : Operand{};
 
