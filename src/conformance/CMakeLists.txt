@@ -28,6 +28,7 @@ treadle_layer(conformance
     cases/rope.cpp
     cases/rope_bounds.cpp
     cases/rope_modes.cpp
+    cases/slot_recurrence.cpp
     cases/softmax.cpp
     cases/sort.cpp
     cases/statistics.cpp

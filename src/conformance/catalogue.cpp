@@ -28,6 +28,7 @@ void add_recurrent_cases(Cases& cases);
 void add_reduce_cases(Cases& cases);
 void add_rope_cases(Cases& cases);
 void add_rope_mode_cases(Cases& cases);
+void add_slot_recurrence_cases(Cases& cases);
 void add_softmax_cases(Cases& cases);
 void add_sort_cases(Cases& cases);
 void add_statistics_cases(Cases& cases);
@@ -61,6 +62,7 @@ Cases gather(bool timed) {
   add_reduce_cases(cases);
   add_rope_cases(cases);
   add_rope_mode_cases(cases);
+  add_slot_recurrence_cases(cases);
   add_softmax_cases(cases);
   add_sort_cases(cases);
   add_statistics_cases(cases);

@@ -33,6 +33,7 @@ treadle_layer(ops
     rope_table.cpp
     row_scaled.cpp
     scatter.cpp
+    slot_recurrence.cpp
     softmax.cpp
     sort.cpp
     state_scan.cpp

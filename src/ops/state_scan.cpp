@@ -24,8 +24,6 @@ bool has_whole_rows(const Layout& layout) {
   return layout.shape.count() == 0 || row_width(layout) == 1 || column_stride(layout) == 1;
 }
 
-Tensor with_whole_rows(const Tensor& x) { return has_whole_rows(x.data().layout) ? x : contiguous(x); }
-
 /// Checks the inputs of StateScan, and then any gradients of its results. Returns the shape of each, with all heads.
 std::vector<Shape> checked_shapes(std::string_view op, ScanForm form, Layouts inputs, int gradients) {
   const int own = input_count(form);
@@ -50,14 +48,18 @@ std::vector<Shape> checked_shapes(std::string_view op, ScanForm form, Layouts in
     if (!is_matrix && !has_values && input.shape[2] > 0 && heads % input.shape[2] == 0) shape[2] = input.shape[2];
     require_dtype(op, role, input, DType::f32);
     require_shape(op, role, input, shape);
-    if (!takes_any_stride(form, index) && !has_whole_rows(input)) {
-      fail<ValueError>("{}: {} is {}, whose last stride is not 1", op, role, to_string(input));
-    }
+    if (!takes_any_stride(form, index)) require_whole_rows(op, role, input);
   }
   return shapes;
 }
 
 }  // namespace
+
+void require_whole_rows(std::string_view op, std::string_view role, const Layout& input) {
+  if (!has_whole_rows(input)) fail<ValueError>("{}: {} is {}, whose last stride is not 1", op, role, to_string(input));
+}
+
+Tensor with_whole_rows(const Tensor& x) { return has_whole_rows(x.data().layout) ? x : contiguous(x); }
 
 Signature StateScan::infer(Layouts inputs) const {
   const std::vector<Shape> shapes = checked_shapes(kName, form, inputs, 0);

@@ -34,6 +34,12 @@ inline bool is_matrix_input(ScanForm form, int input) {
   return input == ScanInputs::kState || (form == ScanForm::selective && input == ScanInputs::kRate);
 }
 
+/// Throws ValueError unless the last stride is 1.
+void require_whole_rows(std::string_view op, std::string_view role, const Layout& input);
+
+/// `x`, or a copy whose last stride is 1.
+Tensor with_whole_rows(const Tensor& x);
+
 /// Applies StateScan, after copying the inputs whose last stride it does not take.
 std::vector<Tensor> state_scan(ScanForm form, std::vector<Tensor> inputs);
 

@@ -7,7 +7,7 @@ treadle_test(ops
   USES treadle_test_oracle)
 
 treadle_test(elementwise SOURCES accuracy_test.cpp create_test.cpp elementwise_test.cpp soft_cap_test.cpp USES treadle_test_oracle)
-treadle_test(recurrent SOURCES recurrent_test.cpp USES treadle_test_oracle)
+treadle_test(recurrent SOURCES recurrent_test.cpp slot_recurrence_test.cpp USES treadle_test_oracle)
 treadle_test(reduce SOURCES norm_test.cpp reduce_test.cpp USES treadle_test_oracle)
 treadle_test(image SOURCES image_test.cpp USES treadle_test_oracle)
 treadle_test(product SOURCES product_test.cpp USES treadle_test_oracle)

@@ -44,6 +44,7 @@ target_sources(treadle_backends PRIVATE
   row_values.cpp
   rows.cpp
   scatter.cpp
+  slot_recurrence.cpp
   softmax.cpp
   sort.cpp
   state_scan.cpp

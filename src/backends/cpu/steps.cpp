@@ -30,6 +30,7 @@
 #include "ops/resize.h"
 #include "ops/rope.h"
 #include "ops/scatter.h"
+#include "ops/slot_recurrence.h"
 #include "ops/softmax.h"
 #include "ops/sort.h"
 #include "ops/state_scan.h"
@@ -71,6 +72,8 @@ Prepare prepare_resize;
 Prepare prepare_rope;
 Prepare prepare_rope_table;
 Prepare prepare_scatter;
+Prepare prepare_slot_conv;
+Prepare prepare_slot_scan;
 Prepare prepare_soft_cap;
 Prepare prepare_softmax;
 Prepare prepare_softmax_backward;
@@ -125,6 +128,8 @@ Prepare* prepare_step_of(std::string_view op) {
       {ops::RopeTable::kName, prepare_rope_table},
       {ops::RopeWriteCache::kName, prepare_write_cache},
       {ops::Scatter::kName, prepare_scatter},
+      {ops::SlotConv::kName, prepare_slot_conv},
+      {ops::SlotScan::kName, prepare_slot_scan},
       {ops::SoftCap::kName, prepare_soft_cap},
       {ops::Softmax::kName, prepare_softmax},
       {ops::SoftmaxBackward::kName, prepare_softmax_backward},

@@ -55,6 +55,7 @@ treadle_layer(gpu
     steps/recurrent.cpp
     steps/reduce.cpp
     steps/rope.cpp
+    steps/slot_recurrence.cpp
     steps/softmax.cpp
     steps/state_scan.cpp
     steps/weight.cpp

@@ -19,6 +19,7 @@ Steps peak_steps();
 Steps recurrent_steps();
 Steps reduce_steps();
 Steps rope_steps();
+Steps slot_recurrence_steps();
 Steps softmax_steps();
 Steps state_scan_steps();
 
@@ -42,6 +43,7 @@ Steps all_steps() {
       recurrent_steps(),
       reduce_steps(),
       rope_steps(),
+      slot_recurrence_steps(),
       softmax_steps(),
       state_scan_steps(),
   };
