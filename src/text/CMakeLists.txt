@@ -36,20 +36,27 @@ treadle_layer(text
     stream/stop_filter.cpp
     stream/stream_decoder.cpp
     tokenizer/added_tokens.cpp
+    tokenizer/bert_steps.cpp
     tokenizer/bpe.cpp
     tokenizer/byte_spelling.cpp
+    tokenizer/character_map.cpp
+    tokenizer/encoder_input.cpp
     tokenizer/gguf_dialect.cpp
+    tokenizer/json_models.cpp
     tokenizer/json_steps.cpp
     tokenizer/load_folder.cpp
     tokenizer/load_gguf.cpp
     tokenizer/normal_form.cpp
     tokenizer/pattern.cpp
+    tokenizer/prefix_tree.cpp
     tokenizer/save_gguf.cpp
     tokenizer/spec.cpp
     tokenizer/steps.cpp
     tokenizer/tokenizer.cpp
+    tokenizer/unigram.cpp
     tokenizer/utf8.cpp
     tokenizer/vocabulary.cpp
+    tokenizer/word_piece.cpp
   USES treadle_io
   PRIVATE PkgConfig::pcre2 PkgConfig::utf8proc)
 

@@ -13,6 +13,8 @@ SMALL = sorted((Path(__file__).resolve().parents[1] / "text/tokenizers").iterdir
 
 def assert_agreement(program, folder: Path, count: int) -> None:
     oracle = tokenizers.Tokenizer.from_file(str(folder / "tokenizer.json"))
+    oracle.no_truncation()
+    oracle.no_padding()
     markers = [token.content for token in oracle.get_added_tokens_decoder().values()]
     texts = multilingual.generate(seed=2, count=count, markers=markers)
     _, *lines = program("tokenize_texts").output(folder, stdin=json.dumps(texts)).splitlines()

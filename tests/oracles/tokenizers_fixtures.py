@@ -1,8 +1,15 @@
-"""Trains the small tokenizers of tests/text/tokenizers, and records what the `tokenizers` package does with them."""
+"""Trains the small tokenizers of tests/text/tokenizers, and records what the `tokenizers` package does with them.
+
+Arguments name the ones to make again. Without any, all are.
+"""
 
 import json
+import struct
+import sys
+import unicodedata
 from pathlib import Path
 
+import character_map
 import multilingual
 from tokenizers import AddedToken, Regex, Tokenizer, decoders, models, normalizers, processors, trainers
 from tokenizers import pre_tokenizers as pre
@@ -46,9 +53,43 @@ def sentencepiece(byte_fallback: bool = True) -> Tokenizer:
     return tokenizer
 
 
-def template(tokenizer: Tokenizer, single: str) -> processors.PostProcessor:
+def word_piece(normalizer: normalizers.Normalizer) -> Tokenizer:
+    tokenizer = Tokenizer(models.WordPiece(unk_token="[UNK]"))
+    tokenizer.normalizer = normalizer
+    tokenizer.pre_tokenizer = pre.BertPreTokenizer()
+    tokenizer.decoder = decoders.WordPiece()
+    special = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]"]
+    trainer = trainers.WordPieceTrainer(vocab_size=600, limit_alphabet=150, special_tokens=special, show_progress=False)
+    tokenizer.train_from_iterator(CORPUS, trainer)
+    return tokenizer
+
+
+def unigram(special: list[str]) -> Tokenizer:
+    """With a precompiled map that has keys of one and of several characters, and replacements of every length."""
+    rules = {
+        text: unicodedata.normalize("NFKC", text) for text in [*"ﬁ½²™㎏１２＜ｓ＞ſﾊﾀ", "e\u0301", "A\u030a", "o\u0308"]
+    }
+    rules |= dict.fromkeys("\t\n\r\x0c\xa0\u1680\u2003\u2028\u3000\u200b\ufeff▁", " ") | dict.fromkeys(
+        "\x04\x0b\x7f", ""
+    )
+    trained = Tokenizer(models.Unigram())
+    trained.normalizer = normalizers.Precompiled(character_map.precompile(rules))
+    trained.pre_tokenizer = pre.Sequence([pre.WhitespaceSplit(), pre.Metaspace()])
+    trained.decoder = decoders.Metaspace()
+    trainer = trainers.UnigramTrainer(vocab_size=600, special_tokens=special, unk_token="<unk>", show_progress=False)
+    # The trainer keeps every character that it sees, so the rare ones are held back to be unknown.
+    common = {*multilingual.SAMPLES, *multilingual.SAMPLES.lower()} - {*"织機🦙ქ\u0338"}
+    trained.train_from_iterator(["".join(filter(common.__contains__, text)) for text in CORPUS], trainer)
+    document = json.loads(trained.to_str())
+    for entry in document["model"]["vocab"]:
+        # SentencePiece's scores are float32.
+        (entry[1],) = struct.unpack("f", struct.pack("f", entry[1]))
+    return Tokenizer.from_str(json.dumps(document))
+
+
+def template(tokenizer: Tokenizer, single: str, pair: str | None = None) -> processors.PostProcessor:
     named = [(token, tokenizer.token_to_id(token)) for token in single.split() if token != "$A"]
-    return processors.TemplateProcessing(single=single, special_tokens=named)
+    return processors.TemplateProcessing(single=single, pair=pair, special_tokens=named)
 
 
 def gpt2() -> Tokenizer:
@@ -101,6 +142,63 @@ def mistral() -> Tokenizer:
     return tokenizer
 
 
+def gemma() -> Tokenizer:
+    tokenizer = sentencepiece()
+    tokenizer.normalizer = normalizers.Replace(" ", "▁")
+    tokenizer.pre_tokenizer = pre.Split(" ", "merged_with_previous")
+    tokenizer.decoder = decoders.Sequence([decoders.Replace("▁", " "), decoders.ByteFallback(), decoders.Fuse()])
+    tokenizer.add_special_tokens(["<unk>", "<s>", "</s>", "<end_of_turn>"])
+    tokenizer.add_tokens([AddedToken(text, normalized=False) for text in ("\n\n", "▁▁▁", "<table>")])
+    tokenizer.post_processor = template(tokenizer, "<s> $A", "<s> $A <s>:1 $B:1")
+    return tokenizer
+
+
+def neox() -> Tokenizer:
+    """Mamba's, in which runs of spaces are added tokens."""
+    tokenizer = byte_level(pre.ByteLevel(add_prefix_space=False), normalizer=normalizers.NFC())
+    tokenizer.add_special_tokens(["<|endoftext|>"])
+    tokenizer.add_tokens([" " * count for count in (4, 3, 2)])
+    tokenizer.post_processor = processors.ByteLevel()
+    return tokenizer
+
+
+def roberta() -> Tokenizer:
+    tokenizer = byte_level(pre.ByteLevel(add_prefix_space=False))
+    tokenizer.add_special_tokens(["<s>", "</s>", AddedToken("<mask>", lstrip=True)])
+    tokenizer.post_processor = processors.RobertaProcessing(("</s>", 601), ("<s>", 600))
+    return tokenizer
+
+
+def bert_uncased() -> Tokenizer:
+    tokenizer = word_piece(normalizers.BertNormalizer())
+    tokenizer.post_processor = template(tokenizer, "[CLS] $A [SEP]", "[CLS] $A [SEP] $B:1 [SEP]:1")
+    return tokenizer
+
+
+def bert_cased() -> Tokenizer:
+    tokenizer = word_piece(normalizers.BertNormalizer(lowercase=False))
+    tokenizer.post_processor = processors.BertProcessing(("[SEP]", 3), ("[CLS]", 2))
+    return tokenizer
+
+
+def t5() -> Tokenizer:
+    tokenizer = unigram(["<pad>", "</s>", "<unk>"])
+    tokenizer.add_special_tokens(["<extra_id_1>", "<extra_id_0>"])
+    tokenizer.post_processor = template(tokenizer, "$A </s>", "$A </s> $B </s>")
+    return tokenizer
+
+
+def xlm_roberta() -> Tokenizer:
+    """As transformers 4 converted it, with spaces dealt with by the normaliser."""
+    tokenizer = unigram(["<s>", "<pad>", "</s>", "<unk>"])
+    spaces = [normalizers.Strip(left=False), normalizers.Replace(Regex(" {2,}"), "▁")]
+    tokenizer.normalizer = normalizers.Sequence([tokenizer.normalizer, *spaces])
+    tokenizer.pre_tokenizer = pre.Metaspace()
+    tokenizer.add_special_tokens([AddedToken("<mask>", lstrip=True)])
+    tokenizer.post_processor = template(tokenizer, "<s> $A </s>", "<s> $A </s> </s> $B </s>")
+    return tokenizer
+
+
 def added_tokens() -> Tokenizer:
     """Every rule for added tokens, with unknown characters and a normaliser that moves the text about."""
     tokenizer = sentencepiece(byte_fallback=False)
@@ -130,10 +228,20 @@ def splits() -> Tokenizer:
     return tokenizer
 
 
-def expectations(tokenizer: Tokenizer, text: str) -> dict[str, object]:
-    tokenizer.encode_special_tokens = True
-    plain = tokenizer.encode(text, add_special_tokens=False).ids
-    tokenizer.encode_special_tokens = False
+def blind_to_special_tokens(tokenizer: Tokenizer) -> Tokenizer:
+    """A copy that reads special tokens as text. A Unigram model would find them again, so it loses their spellings."""
+    document = json.loads(tokenizer.to_str())
+    special = {token["content"] for token in document["added_tokens"] if token["special"]}
+    if document["model"]["type"] == "Unigram":
+        for entry in document["model"]["vocab"]:
+            entry[0] += "\U0010ffff" * (entry[0] in special)
+    blind = Tokenizer.from_str(json.dumps(document))
+    blind.encode_special_tokens = True
+    return blind
+
+
+def expectations(tokenizer: Tokenizer, blind: Tokenizer, text: str) -> dict[str, object]:
+    plain = blind.encode(text, add_special_tokens=False).ids
     ids = tokenizer.encode(text, add_special_tokens=False).ids
     case = {"text": text, "ids": ids, "decoded": tokenizer.decode(ids, skip_special_tokens=False)}
     if plain != ids:
@@ -143,12 +251,33 @@ def expectations(tokenizer: Tokenizer, text: str) -> dict[str, object]:
     return case
 
 
+def encoder_inputs(tokenizer: Tokenizer) -> list[dict[str, object]]:
+    """Texts and pairs whose lengths fall on each side of odd and even limits."""
+    cases = []
+    short, long, longer = "the", "the of and to in", "it was for on are with they be"
+    pairs = [(short, longer), (longer, short), (long, longer), (longer, long), (long, long), ("", long)]
+    for texts in [(long,), ("",), *pairs]:
+        tokenizer.no_truncation()
+        whole = len(tokenizer.encode(*texts))
+        for limit, side in [(None, "right"), (9, "right"), (10, "right"), (9, "left")]:
+            if limit:
+                tokenizer.enable_truncation(limit, direction=side)
+            encoded = tokenizer.encode(*texts)
+            case = {"texts": texts, "limit": limit, "side": side, "ids": encoded.ids, "segments": encoded.type_ids}
+            cases.append(case | {"truncated": whole - len(encoded)})
+    return cases
+
+
 def compact(value: object) -> str:
     return json.dumps(value, ensure_ascii=False, separators=(",", ":")) + "\n"
 
 
 def main() -> None:
-    for make in (gpt2, smollm, llama3, qwen, llama2, mistral, added_tokens, splits):
+    decoders_own = (gpt2, smollm, llama3, qwen, llama2, mistral, gemma, neox, added_tokens, splits)
+    encoders_own = (roberta, bert_uncased, bert_cased, t5, xlm_roberta)
+    for make in (*decoders_own, *encoders_own):
+        if sys.argv[1:] and make.__name__ not in sys.argv[1:]:
+            continue
         tokenizer = make()
         document = json.loads(tokenizer.to_str())
         if make in (gpt2, llama2):
@@ -159,8 +288,11 @@ def main() -> None:
         folder = OUTPUT / make.__name__
         folder.mkdir(parents=True, exist_ok=True)
         (folder / "tokenizer.json").write_text(compact(document), encoding="utf-8")
-        cases = "".join(compact(expectations(tokenizer, text)) for text in texts)
+        blind = blind_to_special_tokens(tokenizer)
+        cases = "".join(compact(expectations(tokenizer, blind, text)) for text in texts)
         (folder / "cases.jsonl").write_text(cases, encoding="utf-8")
+        if make in encoders_own:
+            (folder / "inputs.jsonl").write_text("".join(map(compact, encoder_inputs(tokenizer))), encoding="utf-8")
 
 
 if __name__ == "__main__":

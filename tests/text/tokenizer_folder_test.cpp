@@ -57,13 +57,13 @@ TEST_F(TokenizerFolder, RefusesUnknownPartsByName) {
   const auto refused = [&](const std::string& from, const std::string& to, std::string_view phrase) {
     return throws<UnsupportedError>([&] { load_with(from, to); }, {phrase});
   };
-  EXPECT_TRUE(refused(R"("NFC")", R"("Precompiled")", R"(normalizer.type is "Precompiled")"));
+  EXPECT_TRUE(refused(R"("NFC")", R"("Nmt")", R"(normalizer.type is "Nmt")"));
   EXPECT_TRUE(refused(R"("Split")", R"("Punctuation")", "Punctuation"));
   EXPECT_TRUE(refused(R"("Isolated")", R"("Sideways")", "Sideways"));
-  EXPECT_TRUE(refused(R"("BPE")", R"("Unigram")", "Unigram"));
+  EXPECT_TRUE(refused(R"("BPE")", R"("WordLevel")", "WordLevel"));
   EXPECT_TRUE(refused(R"("dropout":null)", R"("dropout":0.1)", "dropout"));
   EXPECT_TRUE(refused(R"("end_of_word_suffix":null)", R"("end_of_word_suffix":"</w>")", "end_of_word_suffix"));
-  EXPECT_TRUE(refused(R"("post_processor":null)", R"("post_processor":{"type":"BertProcessing"})", "BertProcessing"));
+  EXPECT_TRUE(refused(R"("post_processor":null)", R"("post_processor":{"type":"Shuffle"})", "Shuffle"));
   EXPECT_TRUE(refused(R"("decoder":{"type":"ByteLevel")", R"("decoder":{"type":"CTC")", "CTC"));
   EXPECT_TRUE(refused("(?i:", "[a-z&&x](?i:", "&&"));
 }

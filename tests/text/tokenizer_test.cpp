@@ -1,8 +1,9 @@
 #include <algorithm>
+#include <cctype>
 #include <future>
 
 #include "support/errors.h"
-#include "text/tokenizer/pattern.h"
+#include "text/tokenizer/spec.h"
 #include "text/tokenizer_support.h"
 #include "treadle/error.h"
 
@@ -11,13 +12,21 @@ namespace {
 
 class EveryTokenizer : public testing::TestWithParam<std::string> {
  protected:
+  /// The others do not give back white space, or a character that has no token.
+  static bool lossless() {
+    const std::string& name = GetParam();
+    return !name.starts_with("bert") && name != "t5" && name != "xlm_roberta" && name != "added_tokens" &&
+           name != "splits";
+  }
+
   const Tokenizer tokenizer = small_tokenizer(GetParam());
   const std::vector<JsonValue> cases = read_json_lines(tokenizer_folder(GetParam()) / "cases.jsonl");
 };
 
 INSTANTIATE_TEST_SUITE_P(Small, EveryTokenizer,
-                         testing::Values("gpt2", "smollm", "llama3", "qwen", "llama2", "mistral", "added_tokens",
-                                         "splits"),
+                         testing::Values("gpt2", "smollm", "llama3", "qwen", "llama2", "mistral", "gemma", "neox",
+                                         "added_tokens", "splits", "roberta", "bert_uncased", "bert_cased", "t5",
+                                         "xlm_roberta"),
                          [](const auto& each) { return each.param; });
 
 TEST_P(EveryTokenizer, AgreesWithTheTokenizersPackage) {
@@ -42,8 +51,10 @@ TEST_P(EveryTokenizer, TakesLongRunsOfOneCharacter) {
   for (const char character : {'a', ' ', '.', '\n', '1', '<'}) {
     const std::string text(131072, character);
     const std::string decoded = tokenizer.decode(tokenizer.encode(text, kBare));
-    if (GetParam() == "added_tokens" || GetParam() == "splits") {
-      // These two do not give back white space, or a character that has no token.
+    if (GetParam().starts_with("bert") && std::isalnum(character) != 0) {
+      // WordPiece gives up on a long word.
+      EXPECT_EQ(decoded, "[UNK]");
+    } else if (!lossless()) {
       if (character <= ' ' || !tokenizer.find(text.substr(0, 1))) continue;
       EXPECT_EQ(std::count(decoded.begin(), decoded.end(), character), std::ssize(text)) << character;
     } else {
@@ -58,7 +69,7 @@ TEST_P(EveryTokenizer, NeverReadsASpecialTokenFromAUser) {
     const auto text = each.get<std::string>("text");
     if (text.empty()) continue;
     for (const TokenId token : tokenizer.encode(MarkedText{text, {{0, text.size()}}}, kBare)) {
-      const bool unknown_character = GetParam() == "added_tokens" && tokenizer.spelling(token) == "<unk>";
+      const bool unknown_character = !lossless() && token == unknown_token(tokenizer.spec());
       EXPECT_TRUE(!tokenizer.is_special(token) || unknown_character) << text;
     }
   }
@@ -78,7 +89,11 @@ TEST(Tokenizer, SortsAnyNumberOfMarksQuickly) {
 }
 
 TEST(Tokenizer, GivesExactlyOneStartToken) {
-  for (const auto& [name, start] : {std::pair("llama3", "<|begin_of_text|>"), std::pair("llama2", "<s>")}) {
+  for (const auto& [name, start] : {std::pair<const char*, const char*>("llama3", "<|begin_of_text|>"),
+                                    {"llama2", "<s>"},
+                                    {"gemma", "<s>"},
+                                    {"bert_uncased", "[CLS]"},
+                                    {"xlm_roberta", "<s>"}}) {
     const Tokenizer tokenizer = small_tokenizer(name);
     const Ids ids = tokenizer.encode("Hello");
     EXPECT_EQ(ids.front(), tokenizer.find(start));

@@ -1,6 +1,7 @@
 #include "text/tokenizer/added_tokens.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "base/fail.h"
 #include "text/tokenizer/utf8.h"
@@ -41,7 +42,9 @@ AddedTokenFinder::AddedTokenFinder(const TokenizerSpec& spec, bool normalized) {
     first_bytes_.set(static_cast<unsigned char>(text[0]));
     entries_.push_back({std::move(text), token, is_control(token, spelling)});
   }
-  std::ranges::sort(entries_, {}, &Entry::text);
+  std::vector<PrefixTree::Entry> texts;
+  for (const Entry& entry : entries_) texts.push_back({entry.text, static_cast<std::int32_t>(texts.size())});
+  tree_ = PrefixTree(std::move(texts));
 }
 
 std::optional<std::string_view> AddedTokenFinder::changed_text(TokenId token) const {
@@ -52,20 +55,8 @@ std::optional<std::string_view> AddedTokenFinder::changed_text(TokenId token) co
 
 const AddedTokenFinder::Entry* AddedTokenFinder::longest_prefix(std::string_view text) const {
   if (!first_bytes_[static_cast<unsigned char>(text[0])]) return nullptr;
-  const Entry* longest = nullptr;
-  auto first = entries_.begin();
-  auto last = entries_.end();
-  for (std::size_t index = 0; index < text.size() && first != last; ++index) {
-    // The entries left agree up to here, so they are sorted by this byte, with those that have ended in front.
-    const auto byte_of = [&](const Entry& entry) {
-      return index < entry.text.size() ? static_cast<unsigned char>(entry.text[index]) : -1;
-    };
-    const int byte = static_cast<unsigned char>(text[index]);
-    first = std::ranges::lower_bound(first, last, byte, {}, byte_of);
-    last = std::ranges::upper_bound(first, last, byte, {}, byte_of);
-    if (first != last && first->text.size() == index + 1) longest = &*first;
-  }
-  return longest;
+  const std::optional<PrefixTree::Match> match = tree_.longest_prefix(text);
+  return match ? &entries_[match->value] : nullptr;
 }
 
 std::vector<AddedTokenFinder::Section> AddedTokenFinder::cut(std::string_view text, const UserBytes& user,

@@ -8,6 +8,7 @@
 #include <string_view>
 #include <vector>
 
+#include "text/tokenizer/prefix_tree.h"
 #include "text/tokenizer/spec.h"
 #include "text/tokenizer/steps.h"
 
@@ -45,8 +46,9 @@ class AddedTokenFinder {
   /// The longest entry that `text` starts with.
   const Entry* longest_prefix(std::string_view text) const;
 
-  /// Sorted by text.
   std::vector<Entry> entries_;
+  /// Of indices into the entries.
+  PrefixTree tree_;
   std::bitset<256> first_bytes_;
   std::map<TokenId, std::string> changed_;
 };

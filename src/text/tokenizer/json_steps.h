@@ -7,7 +7,7 @@
 
 namespace treadle {
 
-/// Fills in the normaliser, the pre-tokenizer, the prefix and suffix, and the decoder.
+/// Fills in the normaliser, the pre-tokenizer, what surrounds a text or a pair, and the decoder.
 void read_steps(const JsonValue& document, TokenizerSpec& spec);
 
 /// Throws an UnsupportedError that names the key and its value.

@@ -79,7 +79,7 @@ void save_byte_level(const TokenizerSpec& spec, GgufMetadata& metadata) {
 SpacePrefix find_space_prefix(const TokenizerSpec& spec) {
   std::vector<PreTokenizerStep> steps;
   for (const NormalizerStep& step : spec.normalizer) {
-    if (std::holds_alternative<NormalForm>(step)) fail_to_save("normaliser");
+    if (!std::holds_alternative<Prepend>(step) && !std::holds_alternative<Replace>(step)) fail_to_save("normaliser");
     if (const auto* prepend = std::get_if<Prepend>(&step)) steps.emplace_back(*prepend);
     if (const auto* replace = std::get_if<Replace>(&step)) steps.emplace_back(*replace);
   }
@@ -135,6 +135,7 @@ void save_tokenizer(const Tokenizer& tokenizer, std::int64_t rows, GgufMetadata&
     fail<ValueError>("the tokenizer has {} tokens, but the model has embeddings for only {}", tokenizer.size(), rows);
   }
   const TokenizerSpec& spec = tokenizer.spec();
+  if (!std::holds_alternative<BpeSpec>(spec.model)) fail_to_save("model");
   std::get<BpeSpec>(spec.model).byte_fallback ? save_sentencepiece(spec, rows, metadata)
                                               : save_byte_level(spec, metadata);
   save_tokens(spec, rows, metadata);

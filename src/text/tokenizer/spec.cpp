@@ -4,6 +4,20 @@
 
 namespace treadle {
 
+std::optional<TokenId> unknown_token(const TokenizerSpec& spec) {
+  return std::visit([](const auto& model) { return std::optional<TokenId>(model.unknown); }, spec.model);
+}
+
+std::vector<PairPart> pair_parts(const TokenizerSpec& spec, PairStyle style) {
+  using enum PairPart::Kind;
+  const std::int32_t second = style == PairStyle::bert ? 1 : 0;
+  std::vector<PairPart> parts = {{tokens, spec.prefix, 0}, {first_text, {}, 0}, {tokens, spec.suffix, 0}};
+  if (style != PairStyle::bert) parts.push_back({tokens, style == PairStyle::roberta ? spec.suffix : spec.prefix, 0});
+  parts.insert(parts.end(), {{second_text, {}, second}, {tokens, spec.suffix, second}});
+  std::erase_if(parts, [](const PairPart& part) { return part.kind == tokens && part.tokens.empty(); });
+  return parts;
+}
+
 void add_merge(BpeSpec& model, const Vocabulary& vocabulary, std::string_view left, std::string_view right) {
   const auto find = [&](std::string_view spelling) {
     const std::optional<TokenId> token = vocabulary.find(spelling);

@@ -11,6 +11,7 @@
 #include <variant>
 #include <vector>
 
+#include "text/tokenizer/character_map.h"
 #include "text/tokenizer/pattern.h"
 #include "text/tokenizer/vocabulary.h"
 
@@ -22,6 +23,14 @@ struct NormalForm {
   bool compatibility = false;
 
   bool operator==(const NormalForm&) const = default;
+};
+
+/// Changes characters one at a time.
+enum class CharacterRule : std::uint8_t {
+  clean,            ///< drops control characters, and turns all white space into spaces
+  isolate_chinese,  ///< puts spaces around each ideograph
+  drop_accents,     ///< drops the marks that take no room of their own
+  lowercase,
 };
 
 /// Puts `prefix` before a piece.
@@ -61,7 +70,7 @@ struct Split {
 /// Reads a token such as "<0x0A>" as that byte.
 struct ByteTokens {};
 
-using NormalizerStep = std::variant<NormalForm, Prepend, Replace>;
+using NormalizerStep = std::variant<NormalForm, CharacterRule, CharacterMap, Prepend, Replace>;
 using PreTokenizerStep = std::variant<Prepend, Replace, ByteAlphabet, Split>;
 using DecoderStep = std::variant<Prepend, Replace, ByteAlphabet, ByteTokens>;
 
@@ -99,6 +108,34 @@ struct BpeSpec {
   bool fuse_unknown = false;
 };
 
+/// WordPiece: the longest token that fits is taken, again and again. A word that cannot be finished so is `unknown`.
+struct WordPieceSpec {
+  TokenId unknown = 0;
+  /// Starts the spelling of every token of a word but the first.
+  std::string continuation = "##";
+  /// A word of more characters is `unknown` too.
+  std::int64_t longest_word = 100;
+};
+
+/// A unigram language model: a word becomes the tokens whose scores have the highest sum.
+struct UnigramSpec {
+  /// By id. Tokens past the end are no part of the model.
+  std::vector<double> scores;
+  /// Stands for a run of characters that have no token.
+  TokenId unknown = 0;
+};
+
+/// A stretch of the input that two texts make: one of the texts, or tokens of the tokenizer's own.
+struct PairPart {
+  enum class Kind : std::uint8_t { first_text, second_text, tokens };
+
+  Kind kind = Kind::tokens;
+  std::vector<TokenId> tokens;
+  std::int32_t segment = 0;
+
+  bool operator==(const PairPart&) const = default;
+};
+
 /// The stages, in the order in which text passes through them.
 struct TokenizerSpec {
   /// Every token, the added ones too.
@@ -106,10 +143,14 @@ struct TokenizerSpec {
   std::vector<AddedToken> added_tokens;
   std::vector<NormalizerStep> normalizer;
   std::vector<PreTokenizerStep> pre_tokenizer;
-  std::variant<BpeSpec> model;
+  std::variant<BpeSpec, WordPieceSpec, UnigramSpec> model;
   /// What EncodeOptions::add_special puts before and after the text.
   std::vector<TokenId> prefix;
   std::vector<TokenId> suffix;
+  /// The same for two texts.
+  std::vector<PairPart> pair = {{PairPart::Kind::first_text, {}, 0}, {PairPart::Kind::second_text, {}, 1}};
+  /// Truncation keeps the end of a text, not its start.
+  bool truncate_left = false;
 
   /// Turns one token's spelling into bytes.
   std::vector<DecoderStep> decoder;
@@ -129,6 +170,24 @@ inline constexpr const char* kMetaSpace = "\u2581";
 inline constexpr const char* kGpt2Pattern =
     R"('s|'t|'re|'ve|'m|'ll|'d| ?\p{L}+| ?\p{N}+| ?[^\s\p{L}\p{N}]+|\s+(?!\S)|\s+)";
 inline constexpr const char* kDigitPattern = R"(\p{N})";
+
+/// White space: anywhere, at the start, and at the end. The last is tried once for each run, to stay linear.
+inline constexpr const char* kSpacePattern = R"(\s+)";
+inline constexpr const char* kLeadingSpacePattern = R"(\A\s+)";
+inline constexpr const char* kTrailingSpacePattern = R"((?<!\s)\s++\z)";
+
+/// The token that the model gives for what it cannot spell, if it has one.
+std::optional<TokenId> unknown_token(const TokenizerSpec& spec);
+
+/// How a pair is laid out, where A and B are the texts.
+enum class PairStyle : std::uint8_t {
+  bert,      ///< prefix A suffix B suffix, with B and its suffix in segment 1
+  roberta,   ///< prefix A suffix suffix B suffix
+  repeated,  ///< prefix A suffix prefix B suffix
+};
+
+/// The parts of a pair, made of the prefix and suffix that `spec` has.
+std::vector<PairPart> pair_parts(const TokenizerSpec& spec, PairStyle style);
 
 /// Appends the merge of two spellings. Throws FormatError if either, or both joined, is not in the vocabulary.
 void add_merge(BpeSpec& model, const Vocabulary& vocabulary, std::string_view left, std::string_view right);

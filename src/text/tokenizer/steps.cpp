@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "text/tokenizer/bert_steps.h"
 #include "text/tokenizer/byte_spelling.h"
 #include "text/tokenizer/normal_form.h"
 
@@ -50,6 +51,18 @@ void rewrite(const Prepend& step, Rewriter& text) {
 void rewrite(const Replace& step, Rewriter& text) {
   step.pattern.for_each_match(text.source(),
                               [&](Pattern::Match match) { text.replace(match.begin, match.end, step.content); });
+}
+
+void rewrite(CharacterRule rule, Rewriter& text) {
+  const std::string_view source = text.source();
+  for (std::size_t begin = 0, end = 0; begin < source.size(); begin = end) {
+    end = utf8::next(source, begin);
+    if (const auto changed = apply_rule(rule, utf8::character_at(source, begin))) text.replace(begin, end, *changed);
+  }
+}
+
+void rewrite(const CharacterMap& map, Rewriter& text) {
+  map.for_each_change(text.source(), [&](auto... change) { text.replace(change...); });
 }
 
 /// ASCII is normal in every form and joins nothing before it, so only the runs between need work.

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <utility>
+#include <variant>
 
 #include "base/fail.h"
 #include "base/log.h"
@@ -10,7 +11,9 @@
 #include "text/tokenizer/bpe.h"
 #include "text/tokenizer/spec.h"
 #include "text/tokenizer/steps.h"
+#include "text/tokenizer/unigram.h"
 #include "text/tokenizer/utf8.h"
+#include "text/tokenizer/word_piece.h"
 
 namespace treadle {
 namespace {
@@ -26,12 +29,24 @@ TokenizerSpec checked(TokenizerSpec spec) {
   for (const TokenId token : spec.prefix) check("start token", token);
   for (const TokenId token : spec.suffix) check("end token", token);
   for (const TokenId token : spec.other_end_tokens) check("end token", token);
-  const auto& model = std::get<BpeSpec>(spec.model);
-  if (model.unknown) check("unknown token", *model.unknown);
-  for (const BpeSpec::Merge& merge : model.merges) {
-    for (const TokenId token : {merge.left, merge.right, merge.result}) check("merge", token);
+  for (const PairPart& part : spec.pair) {
+    for (const TokenId token : part.tokens) check("token for a pair", token);
+  }
+  if (const std::optional<TokenId> unknown = unknown_token(spec)) check("unknown token", *unknown);
+  if (const auto* model = std::get_if<BpeSpec>(&spec.model)) {
+    for (const BpeSpec::Merge& merge : model->merges) {
+      for (const TokenId token : {merge.left, merge.right, merge.result}) check("merge", token);
+    }
   }
   return spec;
+}
+
+using WordModel = std::variant<Bpe, WordPiece, Unigram>;
+
+WordModel make_model(const TokenizerSpec& spec, const std::vector<bool>& reserved) {
+  if (const auto* model = std::get_if<BpeSpec>(&spec.model)) return Bpe(*model, spec.vocabulary, reserved);
+  if (const auto* model = std::get_if<WordPieceSpec>(&spec.model)) return WordPiece(*model, spec.vocabulary, reserved);
+  return Unigram(std::get<UnigramSpec>(spec.model), spec.vocabulary, reserved);
 }
 
 /// For each id, whether it is an added token that passes the test.
@@ -76,21 +91,18 @@ struct Tokenizer::Pipeline {
   std::vector<bool> control = added_tokens_where(spec, is_control);
   AddedTokenFinder raw_tokens{spec, false};
   AddedTokenFinder normalized_tokens{spec, true};
-  Bpe model{std::get<BpeSpec>(spec.model), spec.vocabulary, control};
+  WordModel model = make_model(spec, control);
 
   std::vector<TokenId> encode(std::string_view text, const UserBytes& user, EncodeOptions options) const;
+
+  /// Appends to `tokens` the added tokens of the text, and between them has `encode_word` append the rest.
+  void cut_into_words(std::string_view text, const UserBytes& user, EncodeOptions options, std::vector<TokenId>& tokens,
+                      const std::function<void(std::string_view)>& encode_word) const;
 };
 
-std::vector<TokenId> Tokenizer::Pipeline::encode(std::string_view text, const UserBytes& user,
-                                                 EncodeOptions options) const {
-  if (const std::size_t offset = utf8::valid_length(text); offset < text.size()) {
-    fail<FormatError>("the text is not UTF-8 at offset {} (byte 0x{:02X}). Convert it to UTF-8.", offset,
-                      static_cast<unsigned char>(text[offset]));
-  }
-  std::vector<TokenId> tokens;
-  Bpe::Encoder encoder(model);
-  const std::function<void(std::string_view)> encode_word = [&](auto word) { encoder.append(word, tokens); };
-
+void Tokenizer::Pipeline::cut_into_words(std::string_view text, const UserBytes& user, EncodeOptions options,
+                                         std::vector<TokenId>& tokens,
+                                         const std::function<void(std::string_view)>& encode_word) const {
   for (const auto& raw : raw_tokens.cut(text, user, options.parse_special)) {
     UserBytes normal_user = slice(user, raw.begin, raw.end);
     const std::string normal = normalize(spec.normalizer, text.substr(raw.begin, raw.end - raw.begin), normal_user);
@@ -101,10 +113,25 @@ std::vector<TokenId> Tokenizer::Pipeline::encode(std::string_view text, const Us
     }
     if (raw.token) tokens.push_back(*raw.token);
   }
-  if (encoder.dropped() > 0) {
-    log(LogLevel::warning, "this vocabulary has no token for {} of the text's characters, which are left out",
-        encoder.dropped());
+}
+
+std::vector<TokenId> Tokenizer::Pipeline::encode(std::string_view text, const UserBytes& user,
+                                                 EncodeOptions options) const {
+  if (const std::size_t offset = utf8::valid_length(text); offset < text.size()) {
+    fail<FormatError>("the text is not UTF-8 at offset {} (byte 0x{:02X}). Convert it to UTF-8.", offset,
+                      static_cast<unsigned char>(text[offset]));
   }
+  std::vector<TokenId> tokens;
+  const auto encode_with = [&]<class Kind>(const Kind& kind) {
+    typename Kind::Encoder encoder(kind);
+    cut_into_words(text, user, options, tokens, [&](std::string_view word) { encoder.append(word, tokens); });
+    if constexpr (std::is_same_v<Kind, Bpe>) {
+      if (encoder.dropped() == 0) return;
+      log(LogLevel::warning, "this vocabulary has no token for {} of the text's characters, which are left out",
+          encoder.dropped());
+    }
+  };
+  std::visit(encode_with, model);
   if (options.add_special) surround(spec, tokens);
   return tokens;
 }

@@ -23,6 +23,22 @@ struct EncodeOptions {
   bool parse_special = true;
 };
 
+struct InputOptions {
+  /// The most tokens, the tokenizer's own included. Texts are cut to fit, the longer one first. Unset, nothing is cut.
+  std::optional<std::int64_t> truncate_to;
+  /// As in EncodeOptions.
+  bool parse_special = true;
+};
+
+/// All that an encoder takes for a text or a pair.
+struct EncodedInput {
+  std::vector<TokenId> tokens;
+  /// The segment of each token, which transformers calls its token type.
+  std::vector<std::int32_t> segments;
+  /// How many tokens truncation took away. A caller that truncates tells its user of these.
+  std::int64_t truncated = 0;
+};
+
 struct DecodeOptions {
   /// Leaves special tokens out.
   bool skip_special = false;
@@ -42,6 +58,14 @@ class Tokenizer {
 
   /// The same, but the user's ranges never give a special token, nor an added token that is spelt like a marker.
   std::vector<TokenId> encode(const MarkedText& text, EncodeOptions options = {}) const;
+
+  /// A text with the tokenizer's own tokens around it, as in "[CLS] text [SEP]", even if it holds them already. Throws
+  /// ValueError if `truncate_to` leaves no room for those, and otherwise as encode() does.
+  EncodedInput encode_input(std::string_view text, InputOptions options = {}) const;
+
+  /// The same for two texts, as in "[CLS] first [SEP] second [SEP]". Throws UnsupportedError if the tokenizer's files
+  /// rule a pair out.
+  EncodedInput encode_pair(std::string_view first, std::string_view second, InputOptions options = {}) const;
 
   /// Valid UTF-8, with U+FFFD for bytes that form no character. Throws IndexError for an id outside the vocabulary,
   /// as does every function below that takes one.

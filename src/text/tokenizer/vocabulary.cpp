@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "base/fail.h"
+#include "text/tokenizer/utf8.h"
 
 namespace treadle {
 namespace {
@@ -43,6 +44,17 @@ std::size_t Vocabulary::slot_of(std::string_view spelling) const {
 std::optional<TokenId> Vocabulary::find(std::string_view spelling) const {
   const TokenId token = slots_[slot_of(spelling)];
   return token == kFreeSlot ? std::nullopt : std::optional(token);
+}
+
+PrefixTree pieces_after(std::string_view prefix, const Vocabulary& vocabulary, const std::vector<bool>& reserved) {
+  std::vector<PrefixTree::Entry> entries;
+  for (TokenId token = 0; token < vocabulary.size(); ++token) {
+    if (reserved[token] || !vocabulary[token].starts_with(prefix)) continue;
+    const std::string_view piece = vocabulary[token].substr(prefix.size());
+    if (utf8::valid_length(piece) < piece.size()) fail<FormatError>("token {} is not UTF-8", token);
+    entries.push_back({piece, token});
+  }
+  return PrefixTree(std::move(entries));
 }
 
 }  // namespace treadle

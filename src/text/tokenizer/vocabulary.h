@@ -7,6 +7,7 @@
 #include <string_view>
 #include <vector>
 
+#include "text/tokenizer/prefix_tree.h"
 #include "text/tokenizer/token_id.h"
 
 namespace treadle {
@@ -50,5 +51,9 @@ class Vocabulary {
   /// A hash table of ids with linear probing, at most half full. It takes a tenth of the memory of a node-based map.
   std::vector<TokenId> slots_;
 };
+
+/// The tokens that start with `prefix` and are not `reserved`, by the rest of their spelling. Throws FormatError for
+/// one that is not UTF-8, since it would match part of a character.
+PrefixTree pieces_after(std::string_view prefix, const Vocabulary& vocabulary, const std::vector<bool>& reserved);
 
 }  // namespace treadle
