@@ -17,7 +17,7 @@ struct Totals {
   void add(const StoredWeight& weight) {
     ++tensors;
     parameters += weight.spec.shape.count();
-    bytes += weight.info->bytes;
+    bytes += weight.bytes();
   }
 
   double bits_per_weight() const { return 8.0 * static_cast<double>(bytes) / static_cast<double>(parameters); }
@@ -30,7 +30,7 @@ class Report {
         config_(checkpoint.config()),
         kv_type_(options.kv_type),
         memory_(plan_memory(checkpoint, options)),
-        is_tied_(checkpoint.find("output.weight") == nullptr) {
+        is_tied_(checkpoint.is_tied()) {
     for (const StoredWeight& weight : checkpoint.weights()) {
       total_.add(weight);
       by_type_[weight.dtype].add(weight);
@@ -39,7 +39,7 @@ class Report {
 
   void print_text() const {
     for (const StoredWeight& weight : checkpoint_.weights()) {
-      print("{:<52} {:<8} {}\n", weight.info->name, name(weight.dtype), to_string(weight.info->shape));
+      print("{:<52} {:<8} {}\n", weight.info().name, name(weight.dtype), to_string(weight.info().shape));
     }
     print("\narchitecture   {}\n", config_.family->name);
     print("layers         {}, of width {} and feed-forward width {}\n", config_.layers, config_.width,
@@ -68,8 +68,8 @@ class Report {
           memory_.weight_bytes, memory_.cache_bytes, memory_.weight_bytes + memory_.cache_bytes);
     print("\"tensors\": {}}}\n", json_array(checkpoint_.weights(), [](const StoredWeight& weight) {
             return fmt::format(R"({{"name": {}, "type": "{}", "shape": {}, "bytes": {}}})",
-                               json_string(weight.info->name), name(weight.dtype), json_array(weight.info->shape),
-                               weight.info->bytes);
+                               json_string(weight.info().name), name(weight.dtype), json_array(weight.info().shape),
+                               weight.bytes());
           }));
   }
 

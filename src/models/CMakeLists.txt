@@ -4,6 +4,7 @@ treadle_layer(models
     config.cpp
     convert.cpp
     convert_metadata.cpp
+    decoder.cpp
     family.cpp
     gguf_config.cpp
     gpt2.cpp
@@ -11,6 +12,7 @@ treadle_layer(models
     llama.cpp
     qwen3.cpp
     recipe.cpp
+    rope_config.cpp
     weight_list.cpp
     weights.cpp
   USES treadle_io treadle_nn treadle_text)

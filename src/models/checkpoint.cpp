@@ -6,7 +6,9 @@
 #include <utility>
 
 #include "base/fail.h"
+#include "base/mapped_file.h"
 #include "core/tensor_data.h"
+#include "formats/format.h"
 #include "io/json.h"
 #include "io/safetensors.h"
 #include "models/family.h"
@@ -30,30 +32,63 @@ bool same_bytes(const Tensor& a, const Tensor& b) {
   return true;
 }
 
+/// What a folder may put before a tensor's name. Where the text model of several towers lies has changed over time.
+std::vector<std::string> prefixes_of(const Family& family) {
+  std::vector<std::string> prefixes{std::string(family.tensor_prefix), ""};
+  if (!family.multimodal_name.empty()) {
+    prefixes.insert(prefixes.end(), {"model.language_model.", "language_model.model.", "language_model."});
+  }
+  return prefixes;
+}
+
+bool is_ignored(std::string_view name, const Family& family) {
+  const auto ends_name = [&](std::string_view suffix) { return name.ends_with(suffix); };
+  if (std::ranges::any_of(family.ignored_tensors, ends_name)) return true;
+  if (name.starts_with(family.tensor_prefix)) name.remove_prefix(family.tensor_prefix.size());
+  return std::ranges::any_of(family.ignored_towers, [&](std::string_view tower) { return name.starts_with(tower); });
+}
+
 }  // namespace
+
+std::int64_t StoredWeight::bytes() const { return stored_bytes(dtype, spec.shape.count()); }
 
 void release_pages(const Tensor& view) {
   const TensorData& data = view.data();
   data.buffer->evict(data.offset, extent_bytes(data.layout));
 }
 
+void release_pages(const StoredWeight& weight) {
+  for (const TensorInfo* source : weight.sources) source->file->evict(source->offset, source->bytes);
+}
+
 Checkpoint::Checkpoint(std::filesystem::path path) : path_(std::move(path)) {
-  bool may_tie = true;
+  HeadRule head = HeadRule::may_tie;
   if (std::error_code unknown; std::filesystem::is_directory(path_, unknown)) {
     if (!std::filesystem::exists(path_ / "config.json", unknown)) {
       fail<FileError>("{} has no config.json. Name a Hugging Face model's folder, or a GGUF file", path_.string());
     }
     const JsonValue json = JsonValue::read(path_ / "config.json");
     config_ = read_config(json);
-    may_tie = json.get_or("tie_word_embeddings", true);
+    head = head_rule(json, path_);
     tensors_ = std::make_shared<TensorFile>(open_safetensors(path_));
   } else {
     tensors_ = gguf_ = std::make_shared<GgufFile>(open_gguf(path_));
     config_ = read_config(*gguf_);
   }
-  bind_weights(may_tie);
+  bind_weights(head);
   refuse_unused_tensors();
-  if (may_tie) drop_head_if_copy();
+  if (head == HeadRule::may_tie) drop_head_if_copy();
+}
+
+Checkpoint::HeadRule Checkpoint::head_rule(const JsonValue& json, const std::filesystem::path& folder) {
+  if (json.get_or("tie_word_embeddings", text_settings(json).get_or("tie_word_embeddings", true))) {
+    return HeadRule::may_tie;
+  }
+  // The list of modules marks a sentence-transformers model, and a class such as Qwen3Model one with no task.
+  if (std::error_code unknown; std::filesystem::exists(folder / "modules.json", unknown)) return HeadRule::optional;
+  const auto is_bare = [](const std::string& name) { return name.ends_with("Model") && !name.ends_with("HeadModel"); };
+  const auto classes = json.get_or<std::vector<std::string>>("architectures", {});
+  return std::ranges::any_of(classes, is_bare) ? HeadRule::optional : HeadRule::needed;
 }
 
 const StoredWeight* Checkpoint::find(std::string_view name) const {
@@ -63,61 +98,88 @@ const StoredWeight* Checkpoint::find(std::string_view name) const {
 }
 
 Tensor Checkpoint::tensor(const StoredWeight& weight) const {
-  const Tensor stored = tensors_->tensor(weight.info->name);
-  return weight.spec.transposed && !gguf_ ? transpose(stored) : stored;
+  std::vector<Tensor> parts;
+  for (const TensorInfo* source : weight.sources) parts.push_back(tensors_->tensor(source->name));
+  if (gguf_) return parts.front();
+
+  const WeightSpec& spec = weight.spec;
+  Tensor whole = parts.size() == 1 ? parts.front() : concat(parts, 0);
+  if (parts.size() > 1) release_pages(weight);
+  if (spec.from_hugging_face) {
+    whole = spec.from_hugging_face(spec.role == WeightRole::vector ? cast(whole, DType::f32) : whole);
+  }
+  return whole.shape() == spec.shape ? whole : reshape(whole, spec.shape);
 }
 
 Tensor Checkpoint::gguf_tensor(const StoredWeight& weight) const {
-  const WeightSpec& spec = weight.spec;
-  if (gguf_ || spec.interleaved_heads == 0) return tensor(weight);
-  const std::int64_t pairs = spec.shape[0] / spec.interleaved_heads / 2;
-  const Tensor halves = reshape(tensor(weight), {spec.interleaved_heads, 2, pairs, -1});
-  return reshape(transpose(halves, 1, 2), spec.shape);
+  return gguf_ || !weight.spec.to_gguf ? tensor(weight) : weight.spec.to_gguf(tensor(weight));
 }
 
-const TensorInfo* Checkpoint::locate(const WeightSpec& spec) const {
-  if (gguf_) return tensors_->find(spec.name);
-  const TensorInfo* prefixed = tensors_->find(std::string(config_.family->tensor_prefix) + spec.hugging_face_name);
-  return prefixed != nullptr ? prefixed : tensors_->find(spec.hugging_face_name);
+bool Checkpoint::is_stored_as_in_gguf(const StoredWeight& weight) const {
+  return gguf_ || !(weight.spec.from_hugging_face || weight.spec.to_gguf);
 }
 
-void Checkpoint::bind_weights(bool may_tie) {
-  WeightList list;
+const TensorInfo* Checkpoint::locate(const std::string& name) const {
+  if (gguf_) return tensors_->find(name);
+  for (const std::string& prefix : prefixes_of(*config_.family)) {
+    if (const TensorInfo* info = tensors_->find(prefix + name)) return info;
+  }
+  return nullptr;
+}
+
+void Checkpoint::bind_weights(HeadRule head) {
+  WeightList list([&](const std::string& gguf, const std::string& hugging_face) {
+    return locate(gguf_ ? gguf : hugging_face) != nullptr;
+  });
   config_.family->list_weights(config_, list);
   for (WeightSpec& spec : std::move(list).finish()) {
-    const TensorInfo* info = locate(spec);
-    if (info == nullptr && may_tie) {
-      if (spec.role == WeightRole::head) continue;
+    const std::vector<SourceTensor> sources = gguf_ ? std::vector{SourceTensor{spec.name, spec.shape}} : spec.sources;
+    if (spec.role == WeightRole::head) {
+      const bool is_stored = locate(sources.front().name) != nullptr;
+      has_head_ = is_stored || head != HeadRule::optional;
+      if (!is_stored && head != HeadRule::needed) continue;
+    }
+    StoredWeight& weight = weights_.emplace_back(StoredWeight{std::move(spec)});
+    const bool may_be_head = weight.spec.role == WeightRole::token_embedding && head == HeadRule::may_tie && !gguf_;
+    for (const SourceTensor& source : sources) {
+      const TensorInfo* info = locate(source.name);
       // Of two tied tables, a writer may have kept either.
-      if (spec.role == WeightRole::token_embedding && !gguf_) info = tensors_->find("lm_head.weight");
+      bind(weight, info == nullptr && may_be_head ? locate("lm_head.weight") : info, source);
     }
-    if (info == nullptr) {
-      fail<FormatError>("{} has no tensor {}, which {} needs", tensors_->source(),
-                        gguf_ ? spec.name : spec.hugging_face_name,
-                        spec.role == WeightRole::head ? "a model with tie_word_embeddings false" : "its configuration");
-    }
-    const Shape expected = spec.transposed && !gguf_ ? Shape{spec.shape[1], spec.shape[0]} : spec.shape;
-    if (info->shape != expected) {
-      fail<FormatError>("{}: tensor {} has the shape {}, but the configuration needs {}", tensors_->source(),
-                        info->name, to_string(info->shape), to_string(expected));
-    }
-    const DType dtype = supported_dtype(*info);
-    if (is_integer(dtype)) {
-      fail<UnsupportedError>("{}: tensor {} holds integers ({}), where floats or a block format are needed",
-                             tensors_->source(), info->name, info->type_name);
-    }
-    weights_.push_back({std::move(spec), dtype, info});
   }
+}
+
+void Checkpoint::bind(StoredWeight& weight, const TensorInfo* info, const SourceTensor& wanted) const {
+  if (info == nullptr) {
+    const bool is_head = weight.spec.role == WeightRole::head;
+    fail<FormatError>("{} has no tensor {}, which {} needs", tensors_->source(), wanted.name,
+                      is_head ? "a model with tie_word_embeddings false" : "its configuration");
+  }
+  if (info->shape != wanted.shape) {
+    fail<FormatError>("{}: tensor {} has the shape {}, but the configuration needs {}", tensors_->source(), info->name,
+                      to_string(info->shape), to_string(wanted.shape));
+  }
+  const DType dtype = supported_dtype(*info);
+  if (is_integer(dtype)) {
+    fail<UnsupportedError>("{}: tensor {} holds integers ({}), where floats or a block format are needed",
+                           tensors_->source(), info->name, info->type_name);
+  }
+  if (!weight.sources.empty() && dtype != weight.dtype) {
+    fail<UnsupportedError>("{}: the tensors {} and {} form one weight, but differ in type", tensors_->source(),
+                           weight.info().name, info->name);
+  }
+  weight.dtype = dtype;
+  weight.sources.push_back(info);
 }
 
 void Checkpoint::refuse_unused_tensors() const {
   std::set<const TensorInfo*> used;
-  for (const StoredWeight& weight : weights_) used.insert(weight.info);
-  if (gguf_ && !config_.rope.divisors.empty()) used.insert(tensors_->find(kRopeDivisorsName));
-  const std::vector<std::string_view>& ignored = config_.family->ignored_tensors;
+  for (const StoredWeight& weight : weights_) used.insert(weight.sources.begin(), weight.sources.end());
+  if (gguf_) {
+    for (const RopeTensor& divisors : rope_tensors(config_.rope)) used.insert(tensors_->find(divisors.name));
+  }
   for (const TensorInfo& info : tensors_->tensors()) {
-    const auto ends_name = [&](std::string_view suffix) { return info.name.ends_with(suffix); };
-    if (used.contains(&info) || std::any_of(ignored.begin(), ignored.end(), ends_name)) continue;
+    if (used.contains(&info) || is_ignored(info.name, *config_.family)) continue;
     fail<UnsupportedError>("{} holds the tensor {:.200}, which has no place in a {} model of this configuration",
                            tensors_->source(), info.name, config_.family->name);
   }
@@ -125,8 +187,9 @@ void Checkpoint::refuse_unused_tensors() const {
 
 void Checkpoint::drop_head_if_copy() {
   const StoredWeight* head = find("output.weight");
+  if (head == nullptr) return;
   const StoredWeight& embedding = *find("token_embd.weight");
-  if (head != nullptr && (head->info == embedding.info || same_bytes(tensor(*head), tensor(embedding)))) {
+  if (head->sources == embedding.sources || same_bytes(tensor(*head), tensor(embedding))) {
     weights_.erase(weights_.begin() + (head - weights_.data()));
   }
 }

@@ -12,17 +12,22 @@
 
 namespace treadle {
 
-/// A weight that a model needs, and the tensor that holds it.
+/// A weight that a model needs, and the tensors that hold it.
 struct StoredWeight {
   WeightSpec spec;
   DType dtype = DType::f32;
-  const TensorInfo* info = nullptr;
+  /// One, unless a folder holds the weight in parts.
+  std::vector<const TensorInfo*> sources;
+
+  const TensorInfo& info() const { return *sources.front(); }
+  std::int64_t bytes() const;
 };
 
 /// A model's files, opened and checked but not loaded: every weight is there with its right shape, and nothing else is.
 ///
 /// One rule ties embeddings in every family. If `tie_word_embeddings` is false, both tables must be stored. Otherwise
-/// they are tied if only one is stored, or if the two are equal.
+/// they are tied if only one is stored, or if the two are equal. Only a model that was not saved to predict
+/// tokens may lack an untied head.
 class Checkpoint {
  public:
   /// A Hugging Face folder or a GGUF file. Throws FileError, FormatError, LimitError or UnsupportedError.
@@ -37,18 +42,30 @@ class Checkpoint {
   /// In the family's order, with no head if that is tied.
   std::span<const StoredWeight> weights() const { return weights_; }
 
+  /// Whether the model predicts tokens, and whether it does so with its embedding's table.
+  bool has_head() const { return has_head_; }
+  bool is_tied() const { return has_head_ && find("output.weight") == nullptr; }
+
   /// By GGUF's name. Null if there is none.
   const StoredWeight* find(std::string_view name) const;
 
-  /// A view of the mapped file with the spec's shape. Its rows are in the order that config().rope.pairing assumes.
+  /// With the spec's shape, and in the order of this kind of file. It is a view of the mapped file where it can be.
   Tensor tensor(const StoredWeight& weight) const;
 
-  /// The same with its rows in GGUF's order, which makes it a copy if they had to move.
+  /// The same in GGUF's order.
   Tensor gguf_tensor(const StoredWeight& weight) const;
 
+  /// Whether that is just the bytes of the weight's sources, one after another.
+  bool is_stored_as_in_gguf(const StoredWeight& weight) const;
+
  private:
-  const TensorInfo* locate(const WeightSpec& spec) const;
-  void bind_weights(bool may_tie);
+  /// What config.json says of the head.
+  enum class HeadRule : std::uint8_t { may_tie, needed, optional };
+
+  static HeadRule head_rule(const JsonValue& json, const std::filesystem::path& folder);
+  const TensorInfo* locate(const std::string& name) const;
+  void bind_weights(HeadRule head);
+  void bind(StoredWeight& weight, const TensorInfo* info, const SourceTensor& wanted) const;
   void refuse_unused_tensors() const;
   void drop_head_if_copy();
 
@@ -57,9 +74,11 @@ class Checkpoint {
   std::shared_ptr<const TensorFile> tensors_;
   ModelConfig config_;
   std::vector<StoredWeight> weights_;
+  bool has_head_ = false;
 };
 
 /// Gives back the memory of the mapped file behind a view that has been read. It can still be read again.
 void release_pages(const Tensor& view);
+void release_pages(const StoredWeight& weight);
 
 }  // namespace treadle

@@ -1,9 +1,11 @@
 #pragma once
 
+#include <any>
 #include <cstdint>
 #include <optional>
 #include <vector>
 
+#include "models/rope_config.h"
 #include "nn/layer_state.h"
 #include "treadle/ops.h"
 
@@ -12,22 +14,6 @@ namespace treadle {
 struct Family;
 class GgufFile;
 class GgufMetadata;
-class JsonValue;
-
-struct RopeConfig {
-  /// The channels of each head that turn. 0 in a family that has no rotary embedding.
-  std::int64_t dims = 0;
-  double base = 10000;
-  /// Linear scaling divides every frequency by this.
-  double factor = 1;
-  /// Llama 3's scaling divides each frequency by a number of its own. GGUF keeps them in a tensor. May be empty.
-  std::vector<float> divisors;
-  /// Follows the order of the rows of the query and key weights, and so the kind of file.
-  RopePairing pairing = RopePairing::half;
-
-  /// Radians per position, for each pair.
-  std::vector<double> frequencies() const;
-};
 
 /// A model's hyperparameters, whichever kind of file they came from.
 struct ModelConfig {
@@ -42,6 +28,8 @@ struct ModelConfig {
   std::int64_t heads = 0;
   std::int64_t kv_heads = 0;
   std::int64_t head_dim = 0;
+  /// In each layer that has any. Otherwise 0.
+  std::int64_t experts = 0;
 
   /// One for each layer; in an encoder-decoder, for each of the decoder's. The engine goes by these, and not by
   /// `kv_heads` and `head_dim`.
@@ -52,10 +40,33 @@ struct ModelConfig {
   double norm_epsilon = 0;
   Activation activation = Activation::silu;
   RopeConfig rope;
+  /// For the windowed layers, if they have one of their own.
+  std::optional<RopeConfig> window_rope;
 
   bool qkv_bias = false;
   bool attention_output_bias = false;
   bool feed_forward_bias = false;
+
+  double embedding_scale = 1;
+  /// Multiplies the attention scores, in place of 1 / sqrt(head_dim).
+  std::optional<double> attention_scale;
+  /// Each turns x into cap * tanh(x / cap), unless it is 0.
+  double attention_soft_cap = 0;
+  double logit_soft_cap = 0;
+
+  /// A struct of the family's own, which its hooks set.
+  std::any own_settings;
+
+  template <class Settings>
+  const Settings& own() const {
+    return std::any_cast<const Settings&>(own_settings);
+  }
+
+  /// The state of a layer, or that of its owner if it shares one.
+  const LayerState& attended_state(std::int64_t layer) const;
+
+  /// In the first layer of this kind, or `head_dim` if there is none.
+  std::int64_t head_dim_of(StateKind kind) const;
 };
 
 // Both readers throw FormatError for values that make no model, and UnsupportedError, by name, for an architecture or a
@@ -65,10 +76,11 @@ struct ModelConfig {
 ModelConfig read_config(const JsonValue& json);
 ModelConfig read_config(const GgufFile& file);
 
-/// Sets `general.architecture` and that architecture's keys. RopeConfig::divisors is left to the caller, who stores it
-/// as the f32 tensor kRopeDivisorsName. Throws UnsupportedError for a setting that GGUF cannot express.
-void write_config(const ModelConfig& config, GgufMetadata& metadata);
+/// The part of a config.json that describes the language model: `text_config` if it has one, and otherwise all.
+JsonValue text_settings(const JsonValue& json);
 
-inline constexpr const char* kRopeDivisorsName = "rope_freqs.weight";
+/// Sets `general.architecture` and that architecture's keys. rope_tensors() is left to the caller. Throws
+/// UnsupportedError for a setting that GGUF cannot express.
+void write_config(const ModelConfig& config, GgufMetadata& metadata);
 
 }  // namespace treadle

@@ -5,10 +5,12 @@
 #include <utility>
 
 #include "base/fail.h"
+#include "base/log.h"
 #include "base/mapped_file.h"
 #include "formats/format.h"
 #include "io/gguf_writer.h"
 #include "models/convert_metadata.h"
+#include "models/family.h"
 
 namespace treadle {
 namespace {
@@ -34,7 +36,9 @@ std::vector<fs::path> files_of(const Checkpoint& checkpoint) {
       if (entry.path().extension() != ".gguf") files.push_back(entry.path());
     }
   }
-  for (const StoredWeight& weight : checkpoint.weights()) files.push_back(weight.info->file->path());
+  for (const StoredWeight& weight : checkpoint.weights()) {
+    for (const TensorInfo* source : weight.sources) files.push_back(source->file->path());
+  }
   return files;
 }
 
@@ -51,20 +55,27 @@ void refuse_to_overwrite_input(const Checkpoint& checkpoint, const fs::path& out
 /// Calls `visit` with a weight's rows in GGUF's order, a few at a time, and gives the file's pages back as it goes.
 template <class Visit>
 void for_each_slice(const Checkpoint& checkpoint, const StoredWeight& weight, Device& device, Visit visit) {
-  const WeightSpec& spec = weight.spec;
-  const std::int64_t width = spec.shape[spec.shape.rank() - 1];
-  const std::int64_t rows = spec.shape.count() / width;
-  const std::int64_t row_bytes = stored_bytes(weight.dtype, width);
+  const Shape& shape = weight.spec.shape;
+  const std::int64_t width = shape[shape.rank() - 1];
   const std::int64_t step = std::max<std::int64_t>(1, kElementsAtOnce / width);
-  // Rows that stay in place are read as bytes, since a Tensor over unaligned data would be a copy of all of it.
-  const bool moves = checkpoint.gguf() == nullptr && (spec.transposed || spec.interleaved_heads > 0);
-  const Tensor moved = moves ? reshape(checkpoint.gguf_tensor(weight), {rows, width}) : Tensor();
-  for (std::int64_t row = 0; row < rows; row += step) {
-    const std::int64_t count = std::min(step, rows - row);
-    const auto bytes = stored_data(*weight.info).subspan(row * row_bytes, count * row_bytes);
-    visit(moves ? to(slice(moved, 0, row, row + count), device)
-                : from_bytes(bytes, {count, width}, weight.dtype, device));
-    weight.info->file->evict(weight.info->offset, weight.info->bytes);
+  if (!checkpoint.is_stored_as_in_gguf(weight)) {
+    const Tensor rows = reshape(checkpoint.gguf_tensor(weight), {-1, width});
+    for (std::int64_t row = 0; row < rows.size(0); row += step) {
+      visit(to(slice(rows, 0, row, std::min(row + step, rows.size(0))), device));
+      release_pages(weight);
+    }
+    return;
+  }
+  // These are read as bytes, since a Tensor over unaligned data would be a copy of all of it.
+  const std::int64_t row_bytes = stored_bytes(weight.dtype, width);
+  for (const TensorInfo* source : weight.sources) {
+    const std::int64_t rows = source->bytes / row_bytes;
+    for (std::int64_t row = 0; row < rows; row += step) {
+      const std::int64_t count = std::min(step, rows - row);
+      const auto bytes = stored_data(*source).subspan(row * row_bytes, count * row_bytes);
+      visit(from_bytes(bytes, {count, width}, weight.dtype, device));
+      source->file->evict(source->offset, source->bytes);
+    }
   }
 }
 
@@ -84,7 +95,7 @@ std::size_t find_extreme(const std::vector<float>& values) {
 
 /// The bytes of some rows in their new type.
 std::vector<std::byte> encode(const Tensor& rows, const Conversion::Item& item) {
-  const TensorInfo& info = *item.source->info;
+  const TensorInfo& info = item.source->info();
   const std::vector<float> values = to_floats(rows);
   const float extreme = values[find_extreme(values)];
   if (!std::isfinite(extreme)) {
@@ -112,6 +123,10 @@ Conversion::Conversion(const Checkpoint& checkpoint, const Recipe& recipe, fs::p
     : checkpoint_(checkpoint), output_(std::move(output)) {
   refuse_to_overwrite_input(checkpoint, output_);
   metadata_ = converted_metadata(checkpoint, recipe, name);
+  if (!checkpoint.has_head() && checkpoint.config().family->structure == Structure::decoder) {
+    log(LogLevel::warning, "{} has no head, which GGUF cannot say: use the result for embeddings only",
+        checkpoint.path().string());
+  }
   const bool tied = checkpoint.find("output.weight") == nullptr;
   for (const StoredWeight& weight : checkpoint.weights()) {
     const Shape& shape = weight.spec.shape;
@@ -121,9 +136,9 @@ Conversion::Conversion(const Checkpoint& checkpoint, const Recipe& recipe, fs::p
 }
 
 void Conversion::write(Device& device, const ProgressCallback& progress) const {
-  const std::vector<float>& divisors = checkpoint_.config().rope.divisors;
+  const std::vector<RopeTensor> divisors = rope_tensors(checkpoint_.config().rope);
   std::vector<GgufTensorSpec> specs;
-  if (!divisors.empty()) specs.push_back({kRopeDivisorsName, DType::f32, {std::ssize(divisors)}});
+  for (const RopeTensor& each : divisors) specs.push_back({each.name, DType::f32, {std::ssize(each.values)}});
   Progress report{.task = "converting"};
   for (const Item& item : items_) {
     specs.push_back({item.source->spec.name, item.dtype, item.source->spec.shape});
@@ -131,7 +146,7 @@ void Conversion::write(Device& device, const ProgressCallback& progress) const {
   }
 
   GgufWriter writer(output_, metadata_, specs);
-  writer.append(std::as_bytes(std::span(divisors)));
+  for (const RopeTensor& each : divisors) writer.append(std::as_bytes(std::span(each.values)));
   for (const Item& item : items_) {
     for_each_slice(checkpoint_, *item.source, device, [&](const Tensor& rows) {
       const std::vector<std::byte> bytes = encode(rows, item);

@@ -1,24 +1,63 @@
 #include "models/family.h"
 
+#include <algorithm>
+#include <set>
 #include <string>
 
 #include "base/fail.h"
+#include "io/gguf.h"
 
 namespace treadle {
+namespace {
+
+[[noreturn]] void refuse_architecture(std::string_view name, std::string_view source,
+                                      const std::set<std::string_view>& known) {
+  std::string list;
+  for (const std::string_view each : known) list += fmt::format("{}{}", list.empty() ? "" : ", ", each);
+  fail<UnsupportedError>("{} has the architecture \"{:.80}\", which treadle does not know. It knows {}", source, name,
+                         list);
+}
+
+}  // namespace
 
 std::span<const Family> all_families() {
-  static const std::vector<Family> families{gpt2_family(), llama_family(), qwen3_family()};
+  static const std::vector<Family> families{
+      gpt2_family(),
+      llama_family(),
+      qwen3_family(),
+  };
   return families;
 }
 
+SizeKey& Family::size(std::int64_t ModelConfig::* member) {
+  const auto found = std::ranges::find(sizes, member, &SizeKey::member);
+  return found != sizes.end() ? *found : sizes.emplace_back(SizeKey{.member = member});
+}
+
 const Family& find_family(std::string_view name, std::string_view source) {
-  std::string known;
+  std::set<std::string_view> known;
   for (const Family& family : all_families()) {
-    if (family.name == name) return family;
-    known += fmt::format("{}{}", known.empty() ? "" : ", ", family.name);
+    for (const std::string_view each : {family.name, family.multimodal_name}) {
+      if (each.empty()) continue;
+      if (each == name) return family;
+      known.insert(each);
+    }
   }
-  fail<UnsupportedError>("{} has the architecture \"{:.80}\", which treadle does not know. It knows {}", source, name,
-                         known);
+  refuse_architecture(name, source, known);
+}
+
+const Family& find_family(const GgufFile& file) {
+  const auto name = file.metadata().get<std::string>("general.architecture");
+  const Family* otherwise = nullptr;
+  std::set<std::string_view> known;
+  for (const Family& family : all_families()) {
+    known.insert(family.architecture());
+    if (family.architecture() != name) continue;
+    if (family.claims != nullptr && family.claims(file)) return family;
+    if (family.claims == nullptr && otherwise == nullptr) otherwise = &family;
+  }
+  if (otherwise == nullptr) refuse_architecture(name, file.source(), known);
+  return *otherwise;
 }
 
 }  // namespace treadle

@@ -1,139 +1,144 @@
-#include <array>
-#include <set>
+#include <algorithm>
 #include <string>
 
 #include "base/fail.h"
-#include "io/gguf.h"
-#include "models/config_checks.h"
+#include "base/log.h"
+#include "models/settings.h"
 
 namespace treadle {
 namespace {
 
 constexpr std::string_view kValueLength = "attention.value_length";
-constexpr std::string_view kRopeDims = "rope.dimension_count";
-constexpr std::string_view kRopeBase = "rope.freq_base";
-constexpr std::string_view kRopeScaling = "rope.scaling.type";
-constexpr std::string_view kRopeFactor = "rope.scaling.factor";
+constexpr std::string_view kWindow = "attention.sliding_window";
+constexpr std::string_view kWindowPattern = "attention.sliding_window_pattern";
 
-/// Keys that leave the logits as they are, whatever they say.
-constexpr std::array<std::string_view, 4> kRemarks{"pooling_type", "rope.scaling.finetuned",
-                                                   "rope.scaling.original_context_length", "tensor_data_layout"};
+std::vector<bool> periodic_windows(std::int64_t layers, std::int64_t period) {
+  std::vector<bool> windowed;
+  for (std::int64_t layer = 0; layer < layers; ++layer) windowed.push_back(period == 0 || (layer + 1) % period != 0);
+  return windowed;
+}
 
-/// The keys that start with the architecture's name. Each is a setting, so one that nobody has read must be refused.
-class Settings {
- public:
-  Settings(const GgufMetadata& metadata, std::string_view architecture)
-      : metadata_(metadata), prefix_(fmt::format("{}.", architecture)), read_(kRemarks.begin(), kRemarks.end()) {}
-
-  template <class T>
-  std::optional<T> find(std::string_view key) {
-    read_.emplace(key);
-    return metadata_.find<T>(prefix_ + std::string(key));
+void read_windows(GgufKeyReader& keys, const WindowRule& rule, ModelConfig& config) {
+  const std::vector<bool> windowed = keys.is_list(kWindowPattern)
+                                         ? *keys.find<std::vector<bool>>(kWindowPattern)
+                                         : periodic_windows(config.layers, keys.get_or(kWindowPattern, rule.period));
+  if (std::ssize(windowed) != config.layers) {
+    fail<FormatError>("{}: {} must have an entry for each of {} layers", keys.file().source(), kWindowPattern,
+                      config.layers);
   }
-
-  /// Refuses any other value.
-  template <class T>
-  void allow_only(std::string_view key, T implemented) {
-    if (find<T>(key).value_or(implemented) != implemented) refuse(key);
+  if (keys.get_or<std::int64_t>(kWindow, 0) == 0) return;
+  const std::int64_t window = keys.size(kWindow, {}, kLongestContext);
+  for (std::int64_t layer = 0; layer < config.layers; ++layer) {
+    LayerState& state = config.layer_states[layer];
+    if (windowed[layer]) state = LayerState::windowed(state.kv, window);
   }
+}
 
-  void refuse_unread() const {
-    for (const std::string& key : metadata_.keys()) {
-      if (key.starts_with(prefix_) && !read_.contains(key.substr(prefix_.size()))) refuse(key.substr(prefix_.size()));
-    }
+void write_windows(const ModelConfig& config, const WindowRule& rule, GgufKeyWriter& keys) {
+  std::int64_t window = 0;
+  std::vector<bool> windowed;
+  for (std::int64_t layer = 0; layer < std::ssize(config.layer_states); ++layer) {
+    windowed.push_back(config.attended_state(layer).window > 0);
+    window = std::max(window, config.attended_state(layer).window);
   }
-
-  [[noreturn]] void refuse(std::string_view key) const {
-    const std::string name = prefix_ + std::string(key);
-    fail<UnsupportedError>("{} sets {:.200} to {}, which treadle does not implement", metadata_.source(), name,
-                           to_string(metadata_.value(name)));
+  if (window == 0) return;
+  if (rule.period == 0 && window < config.context) {
+    keys.set_ours(kWindow, static_cast<std::uint32_t>(window));
+  } else {
+    keys.set_size(kWindow, window);
   }
+  if (windowed != periodic_windows(config.layers, rule.period)) keys.set(kWindowPattern, windowed);
+}
 
- private:
-  const GgufMetadata& metadata_;
-  std::string prefix_;
-  std::set<std::string> read_;
-};
-
-void read_rope(const GgufFile& file, Settings& settings, ModelConfig& config) {
-  RopeConfig& rope = config.rope;
-  if (config.family->positions == Positions::rotary_interleaved_in_gguf) rope.pairing = RopePairing::interleaved;
-  rope.dims = settings.find<std::int64_t>(kRopeDims).value_or(config.head_dim);
-  rope.base = settings.find<double>(kRopeBase).value_or(rope.base);
-  settings.allow_only("rope.scaling.attn_factor", 1.0);
-
-  const std::string scaling = settings.find<std::string>(kRopeScaling).value_or("linear");
-  if (scaling != "linear" && scaling != "none") settings.refuse(kRopeScaling);
-  // A factor of 0 stands for none.
-  const double factor =
-      settings.find<double>(kRopeFactor).value_or(settings.find<double>("rope.scale_linear").value_or(0));
-  if (scaling == "linear" && factor != 0) rope.factor = factor;
-
-  if (const TensorInfo* divisors = file.find(kRopeDivisorsName)) {
-    if (divisors->shape != Shape{rope.dims / 2}) {
-      fail<FormatError>("{}: tensor {} has the shape {}, but the configuration needs [{}]", file.source(),
-                        divisors->name, to_string(divisors->shape), rope.dims / 2);
-    }
-    rope.divisors = to_floats(file.tensor(kRopeDivisorsName));
+/// Keys that a family need not read, so long as they say what it assumes.
+void allow_usual_keys(GgufKeyReader& keys, const ModelConfig& config) {
+  for (const char* remark :
+       {"pooling_type", "rope.scaling.finetuned", "rope.scaling.original_context_length", "tensor_data_layout"}) {
+    keys.ignore(remark);
   }
+  keys.allow_only("feed_forward_length", config.feed_forward_width);
+  keys.allow_only("attention.head_count", config.heads);
+  keys.allow_only("attention.head_count_kv", config.kv_heads);
+  keys.allow_only("attention.key_length", config.head_dim);
+  keys.allow_only(kValueLength, config.head_dim);
+  keys.allow_only("attention.causal", config.family->structure != Structure::encoder);
+  keys.allow_only(kWindow, 0);
+  keys.allow_only("expert_count", 0);
+  keys.allow_only("expert_used_count", 0);
 }
 
 }  // namespace
 
+GgufKeyReader::GgufKeyReader(const GgufFile& file, std::string_view architecture)
+    : file_(file), prefix_(fmt::format("{}.", architecture)) {}
+
+bool GgufKeyReader::is_list(std::string_view key) const {
+  return file_.metadata().contains(full(key)) && file_.metadata().value(full(key)).is_array;
+}
+
+std::int64_t GgufKeyReader::size(std::string_view key, std::optional<std::int64_t> fallback, std::int64_t limit) {
+  const std::optional<std::int64_t> value = find<std::int64_t>(key);
+  return checked_size(value ? value : fallback, file_.source(), full(key), limit);
+}
+
+void GgufKeyReader::refuse_unread() const {
+  for (const std::string& key : file_.metadata().keys()) {
+    if (key.starts_with(prefix_) && !read_.contains(key.substr(prefix_.size()))) refuse(key.substr(prefix_.size()));
+  }
+}
+
+void GgufKeyReader::refuse(std::string_view key) const {
+  fail<UnsupportedError>("{} sets {:.200} to {}, which treadle does not implement", file_.source(), full(key),
+                         to_string(file_.metadata().value(full(key))));
+}
+
+void GgufKeyWriter::warn_of(std::string_view key) const {
+  log(LogLevel::warning, "llama.cpp ignores {}{}, so its results will differ from this model's", prefix_, key);
+}
+
 ModelConfig read_config(const GgufFile& file) {
-  const Family& family = find_family(file.metadata().get<std::string>("general.architecture"), file.source());
-  Settings settings(file.metadata(), family.name);
+  const Family& family = find_family(file);
+  GgufKeyReader keys(file, family.architecture());
   ModelConfig config{.family = &family, .activation = family.activation.fallback};
 
   read_sizes(config, file.source(), &SizeKey::gguf, [&](std::string_view key) {
-    const std::optional<std::int64_t> size = settings.find<std::int64_t>(key);
+    const std::optional<std::int64_t> size = keys.find<std::int64_t>(key);
     if (size || key != "vocab_size") return size;
     const Shape& table = file.info("token_embd.weight").shape;
     return std::optional(table.rank() == 2 ? table[0] : 0);
   });
-  const std::optional<double> epsilon = settings.find<double>(family.norm_epsilon.gguf);
+  const std::optional<double> epsilon = keys.find<double>(family.norm_epsilon.gguf);
   if (!epsilon) fail<FormatError>("{} does not give {}", file.source(), family.norm_epsilon.gguf);
   config.norm_epsilon = *epsilon;
   config.qkv_bias = file.find("blk.0.attn_q.bias") != nullptr;
   config.attention_output_bias = file.find("blk.0.attn_output.bias") != nullptr;
   config.feed_forward_bias = file.find("blk.0.ffn_up.bias") != nullptr;
-  if (family.positions != Positions::learned) read_rope(file, settings, config);
+  if (family.windows) read_windows(keys, *family.windows, config);
+  if (family.read_gguf != nullptr) family.read_gguf(keys, config);
+  if (family.is_rotary()) read_rope(keys, config);
 
-  settings.allow_only("attention.head_count_kv", config.kv_heads);
-  settings.allow_only("attention.key_length", config.head_dim);
-  settings.allow_only(kValueLength, config.head_dim);
-  settings.allow_only("attention.causal", true);
-  for (const char* key : {"attention.sliding_window", "expert_count", "expert_used_count"}) settings.allow_only(key, 0);
-  settings.refuse_unread();
+  allow_usual_keys(keys, config);
+  keys.refuse_unread();
   check_config(config, file.source());
   return config;
 }
 
 void write_config(const ModelConfig& config, GgufMetadata& metadata) {
   const Family& family = *config.family;
-  if (config.activation != family.activation.fallback) {
+  if (!family.activation.hugging_face.empty() && config.activation != family.activation.fallback) {
     fail<UnsupportedError>("GGUF cannot say that a {} model has an unusual {}", family.name,
                            family.activation.hugging_face);
   }
-  const auto key = [&](std::string_view name) { return fmt::format("{}.{}", family.name, name); };
-  const auto set_size = [&](std::string_view name, std::int64_t size) {
-    metadata.set(key(name), static_cast<std::uint32_t>(size));
-  };
-
-  metadata.set("general.architecture", family.name);
+  metadata.set("general.architecture", family.architecture());
+  GgufKeyWriter keys(metadata, family.architecture());
   for (const SizeKey& size : family.sizes) {
-    if (!size.gguf.empty()) set_size(size.gguf, config.*size.member);
+    if (!size.gguf.empty()) keys.set_size(size.gguf, config.*size.member);
+    if (size.gguf == "attention.key_length") keys.set_size(kValueLength, config.*size.member);
   }
-  metadata.set(key(family.norm_epsilon.gguf), static_cast<float>(config.norm_epsilon));
-  if (family.positions == Positions::learned) return;
-
-  set_size(kValueLength, config.head_dim);
-  set_size(kRopeDims, config.rope.dims);
-  metadata.set(key(kRopeBase), static_cast<float>(config.rope.base));
-  if (config.rope.factor != 1) {
-    metadata.set(key(kRopeScaling), "linear");
-    metadata.set(key(kRopeFactor), static_cast<float>(config.rope.factor));
-  }
+  keys.set_float(family.norm_epsilon.gguf, config.norm_epsilon);
+  if (family.windows) write_windows(config, *family.windows, keys);
+  if (family.is_rotary()) write_rope(config, keys);
+  if (family.write_gguf != nullptr) family.write_gguf(config, keys);
 }
 
 }  // namespace treadle

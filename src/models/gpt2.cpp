@@ -24,7 +24,9 @@ struct Gpt2Block {
 Gpt2Block load_block(const ModelConfig& config, const Weights& weights, std::int64_t layer) {
   const auto linear = [&](const char* module) { return weights.linear(layer_module(layer, module)); };
   const auto norm = [&](const char* module) { return weights.layer_norm(layer_module(layer, module)); };
-  const auto qkv = [&](int part) { return weights.linear_part(layer_module(layer, "attn_qkv"), part, 3); };
+  const auto qkv = [&](int part) {
+    return weights.linear_rows(layer_module(layer, "attn_qkv"), part * config.width, config.width);
+  };
   return {
       norm("attn_norm"),
       {layer, config.head_dim, qkv(0), qkv(1), qkv(2), linear("attn_output")},

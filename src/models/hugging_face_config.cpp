@@ -1,18 +1,15 @@
 #include <algorithm>
 #include <array>
-#include <numbers>
 #include <utility>
 
 #include "base/fail.h"
-#include "io/json.h"
-#include "models/config_checks.h"
+#include "models/settings.h"
 
 namespace treadle {
 namespace {
 
 constexpr std::array kSettingsOfEveryFamily{
     FixedSetting{"quantization_config"},
-    FixedSetting{"is_causal", "true"},
     FixedSetting{"add_cross_attention", "false"},
 };
 
@@ -26,10 +23,6 @@ constexpr std::array<std::pair<std::string_view, Activation>, 7> kActivations{{
     {"gelu_pytorch_tanh", Activation::gelu_tanh},
 }};
 
-[[noreturn]] void refuse(const JsonValue& setting, std::string_view implemented) {
-  fail<UnsupportedError>("{} is {:.100}, but treadle implements only {}", setting.where(), setting.dump(), implemented);
-}
-
 void refuse_other_values(const JsonValue& json, std::span<const FixedSetting> settings) {
   for (const FixedSetting& fixed : settings) {
     const std::optional<JsonValue> setting = json.child(fixed.key);
@@ -37,12 +30,50 @@ void refuse_other_values(const JsonValue& json, std::span<const FixedSetting> se
   }
 }
 
-void refuse_other_layer_types(const JsonValue& json) {
-  const std::optional<JsonValue> types = json.child("layer_types");
-  if (!types) return;
-  for (const JsonValue& type : types->elements()) {
-    if (type.as<std::string>() != "full_attention") refuse(type, "full_attention");
+/// 0 if there is none.
+std::int64_t read_window(const JsonValue& json, const WindowRule& rule) {
+  constexpr std::string_view key = "sliding_window";
+  if (is_turned_off(json, key) || (rule.has_switch && !json.get_or("use_sliding_window", false))) return 0;
+  return json.contains(key) ? read_size(json, key, {}, kLongestContext) : rule.fallback;
+}
+
+void read_windows(const JsonValue& json, const WindowRule& rule, ModelConfig& config) {
+  const std::int64_t window = read_window(json, rule);
+  if (window == 0) return;
+  const std::int64_t first = rule.full_layers ? json.get_or("max_window_layers", *rule.full_layers) : 0;
+  const std::int64_t period = rule.period > 0 ? read_size(json, "sliding_window_pattern", rule.period) : 0;
+  for (std::int64_t layer = 0; layer < config.layers; ++layer) {
+    LayerState& state = config.layer_states[layer];
+    if (layer >= first && (period == 0 || (layer + 1) % period != 0)) state = LayerState::windowed(state.kv, window);
   }
+}
+
+void read_layer_types(const JsonValue& json, const JsonValue& list, ModelConfig& config) {
+  const Family& family = *config.family;
+  const std::int64_t window = family.windows ? read_window(json, *family.windows) : 0;
+  const std::vector<JsonValue> types = list.elements();
+  if (std::ssize(types) != config.layers) list.fail_expecting(fmt::format("a list of {} types", config.layers));
+  for (std::int64_t layer = 0; layer < config.layers; ++layer) {
+    const auto type = types[layer].as<std::string>();
+    if (type == "full_attention" || (!type.empty() && type == family.own_layer_type)) continue;
+    if (type != "sliding_attention" || !family.windows) {
+      refuse(types[layer], fmt::format("the usual layers of {}", family.name));
+    }
+    if (window == 0) fail<FormatError>("{} is sliding_attention, but no window is turned on", types[layer].where());
+    config.layer_states[layer] = LayerState::windowed(config.layer_states[layer].kv, window);
+  }
+}
+
+}  // namespace
+
+std::int64_t read_size(const JsonValue& json, std::string_view key, std::optional<std::int64_t> fallback,
+                       std::int64_t limit) {
+  return checked_size(json.contains(key) ? json.find<std::int64_t>(key) : fallback, json.source(), key, limit);
+}
+
+bool is_turned_off(const JsonValue& json, std::string_view key) {
+  return std::ranges::any_of(json.members(),
+                             [&](const auto& member) { return member.first == key && member.second.is_null(); });
 }
 
 Activation read_activation(const JsonValue& setting) {
@@ -53,72 +84,35 @@ Activation read_activation(const JsonValue& setting) {
   refuse(setting, "silu, relu, gelu and gelu's tanh forms");
 }
 
-/// Llama 3 leaves alone the pairs that turn many times within the original context, slows down those that turn few
-/// times, and blends the two in between.
-std::vector<float> llama3_divisors(const ModelConfig& config, const JsonValue& scaling) {
-  const auto factor = scaling.get<double>("factor");
-  const auto few_turns = scaling.get<double>("low_freq_factor");
-  const auto many_turns = scaling.get<double>("high_freq_factor");
-  const auto original_context = scaling.get_or("original_max_position_embeddings", static_cast<double>(config.context));
-  if (!(many_turns >= few_turns)) scaling.at("high_freq_factor").fail_expecting("at least low_freq_factor");
-
-  std::vector<float> divisors;
-  for (const double frequency : rope_frequencies(config.rope.dims, config.rope.base)) {
-    const double turns = original_context * frequency / (2 * std::numbers::pi);
-    const double kept = std::clamp((turns - few_turns) / (many_turns - few_turns), 0.0, 1.0);
-    divisors.push_back(static_cast<float>(1 / (kept + (1 - kept) / factor)));
-  }
-  return divisors;
+void refuse(const JsonValue& setting, std::string_view implemented) {
+  fail<UnsupportedError>("{} is {:.100}, but treadle implements only {}", setting.where(), setting.dump(), implemented);
 }
 
-/// The spellings changed between versions of transformers. Where a file has two, the one that it prefers wins.
-void read_rope(const JsonValue& json, ModelConfig& config) {
-  std::optional<JsonValue> parameters = json.child("rope_scaling");
-  if (!parameters || parameters->members().empty()) parameters = json.child("rope_parameters");
-  const auto inside_or_outside = [&](std::string_view key) {
-    return parameters && parameters->contains(key) ? parameters->child(key) : json.child(key);
-  };
-
-  RopeConfig& rope = config.rope;
-  rope.dims = config.head_dim;
-  if (const auto base = inside_or_outside("rope_theta")) rope.base = base->as<double>();
-  if (const auto part = inside_or_outside("partial_rotary_factor"); part && part->as<double>() != 1) refuse(*part, "1");
-  if (!parameters) return;
-  for (const auto& [key, value] : parameters->members()) {
-    if (value.is_object()) refuse(value, "one kind of RoPE for all layers");
-  }
-
-  const std::optional<JsonValue> type = parameters->child(parameters->contains("rope_type") ? "rope_type" : "type");
-  if (!type && parameters->contains("factor"))
-    parameters->fail_expecting("an object whose rope_type says how to scale");
-  const std::string kind = type ? type->as<std::string>() : "default";
-  if (kind == "linear") {
-    rope.factor = parameters->get<double>("factor");
-  } else if (kind == "llama3") {
-    check_config(config, json.source());
-    rope.divisors = llama3_divisors(config, *parameters);
-  } else if (kind != "default") {
-    refuse(*type, "default, linear and llama3");
-  }
-}
-
-}  // namespace
+JsonValue text_settings(const JsonValue& json) { return json.child("text_config").value_or(json); }
 
 ModelConfig read_config(const JsonValue& json) {
   const Family& family = find_family(json.get<std::string>("model_type"), json.source());
+  const JsonValue text = text_settings(json);
   refuse_other_values(json, kSettingsOfEveryFamily);
-  refuse_other_values(json, family.fixed_settings);
-  refuse_other_layer_types(json);
+  refuse_other_values(text, kSettingsOfEveryFamily);
+  refuse_other_values(text, {{FixedSetting{"is_causal", family.structure == Structure::encoder ? "false" : "true"}}});
+  refuse_other_values(text, family.fixed_settings);
 
   ModelConfig config{.family = &family};
   read_sizes(config, json.source(), &SizeKey::hugging_face,
-             [&](std::string_view key) { return json.find<std::int64_t>(key); });
-  config.norm_epsilon = json.get_or(family.norm_epsilon.hugging_face, family.norm_epsilon.fallback);
-  const std::optional<JsonValue> activation = json.child(family.activation.hugging_face);
+             [&](std::string_view key) { return text.find<std::int64_t>(key); });
+  config.norm_epsilon = text.get_or(family.norm_epsilon.hugging_face, family.norm_epsilon.fallback);
+  const std::optional<JsonValue> activation = text.child(family.activation.hugging_face);
   config.activation = activation ? read_activation(*activation) : family.activation.fallback;
-  config.qkv_bias = config.attention_output_bias = json.get_or("attention_bias", false);
-  config.feed_forward_bias = json.get_or("mlp_bias", false);
-  if (family.positions != Positions::learned) read_rope(json, config);
+  config.qkv_bias = config.attention_output_bias = text.get_or("attention_bias", false);
+  config.feed_forward_bias = text.get_or("mlp_bias", false);
+  if (const std::optional<JsonValue> types = text.child("layer_types")) {
+    read_layer_types(text, *types, config);
+  } else if (family.windows) {
+    read_windows(text, *family.windows, config);
+  }
+  if (family.read_json != nullptr) family.read_json(text, config);
+  if (family.is_rotary()) read_rope(text, config);
   check_config(config, json.source());
   return config;
 }

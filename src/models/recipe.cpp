@@ -105,7 +105,7 @@ DType with_small_blocks(DType dtype) {
 }  // namespace
 
 DType Recipe::choose(const WeightSpec& weight, const ModelConfig& config, bool tied) const {
-  if (weight.role == WeightRole::vector || weight.role == WeightRole::position_embedding) return DType::f32;
+  if (weight.role == WeightRole::vector || weight.role == WeightRole::exact_matrix) return DType::f32;
   if (pure) return base;
   if (weight.role == (tied ? WeightRole::token_embedding : WeightRole::head)) return head;
 

@@ -13,9 +13,7 @@
 namespace treadle {
 namespace {
 
-bool is_embedding(const WeightSpec& spec) {
-  return spec.role == WeightRole::token_embedding || spec.role == WeightRole::position_embedding;
-}
+std::int64_t row_length(const Shape& shape) { return shape[shape.rank() - 1]; }
 
 /// `source` in a new tensor of any type, converted by `host` if `device` cannot read it. It goes a few rows at a time,
 /// so that neither the file's pages nor the converted rows pile up.
@@ -23,7 +21,7 @@ Tensor convert(const Tensor& source, DType dtype, Device& device, Device& host) 
   constexpr std::int64_t elements_at_once = std::int64_t{1} << 22;
   const Tensor result = empty(source.shape(), dtype, device);
   const std::int64_t rows = source.size(0);
-  const std::int64_t step = source.rank() == 1 ? rows : std::max<std::int64_t>(1, elements_at_once / source.size(1));
+  const std::int64_t step = std::max<std::int64_t>(1, elements_at_once / (source.count() / rows));
   for (std::int64_t row = 0; row < rows; row += step) {
     const std::int64_t stop = std::min(row + step, rows);
     const Tensor part = slice(source, 0, row, stop);
@@ -43,10 +41,10 @@ void log_fallbacks(const Checkpoint& checkpoint, DType requested) {
   for (const StoredWeight& weight : checkpoint.weights()) {
     const DType dtype = loaded_dtype(weight, requested);
     const WeightRole role = weight.spec.role;
-    if (dtype == requested || role == WeightRole::vector || role == WeightRole::position_embedding) continue;
+    if (dtype == requested || role == WeightRole::vector || role == WeightRole::exact_matrix) continue;
     ++counts[is_quantized(weight.dtype) ? fmt::format("stay {}, since they are quantised already", name(dtype))
                                         : fmt::format("are loaded as {}, since rows of {} are not whole blocks of {}",
-                                                      name(dtype), weight.spec.shape[1], name(requested))];
+                                                      name(dtype), row_length(weight.spec.shape), name(requested))];
   }
   for (const auto& [outcome, count] : counts) log(LogLevel::warning, "{} of the matrices {}", count, outcome);
 }
@@ -57,9 +55,9 @@ DType loaded_dtype(const StoredWeight& weight, std::optional<DType> requested) {
   if (weight.spec.role == WeightRole::vector) return DType::f32;
   if (!requested) return weight.dtype;
   if (is_float(*requested)) return *requested;
-  if (is_quantized(weight.dtype) || weight.spec.role == WeightRole::position_embedding) return weight.dtype;
+  if (is_quantized(weight.dtype) || weight.spec.role == WeightRole::exact_matrix) return weight.dtype;
   for (const DType dtype : {*requested, DType::q8_0}) {
-    if (weight.spec.shape[1] % block_size(dtype) == 0) return dtype;
+    if (row_length(weight.spec.shape) % block_size(dtype) == 0) return dtype;
   }
   return weight.dtype;
 }
@@ -75,11 +73,11 @@ std::int64_t loaded_bytes(const Checkpoint& checkpoint, std::optional<DType> req
 std::int64_t loaded_bytes(const Checkpoint& checkpoint, std::optional<DType> requested, LayerRange range) {
   const bool has_start = range.first == 0;
   const bool has_end = range.stop == checkpoint.config().layers;
-  const bool is_tied = checkpoint.find("output.weight") == nullptr;
+  const bool is_tied = checkpoint.is_tied();
   const auto is_within = [&](const WeightSpec& spec) {
     if (spec.layer >= 0) return spec.layer >= range.first && spec.layer < range.stop;
     if (is_tied && spec.role == WeightRole::token_embedding) return has_start || has_end;
-    return is_embedding(spec) ? has_start : has_end;
+    return spec.layer == kBeforeLayers ? has_start : has_end;
   };
   std::int64_t bytes = 0;
   for (const StoredWeight& weight : checkpoint.weights()) {
@@ -99,30 +97,38 @@ void check_weight_type(DType requested) {
 }
 
 std::unique_ptr<Model> load_model(const Checkpoint& checkpoint, const LayerDevices& devices,
-                                  std::optional<DType> requested) {
+                                  std::optional<DType> requested, std::optional<std::int64_t> context) {
   if (requested) {
     check_weight_type(*requested);
     log_fallbacks(checkpoint, *requested);
   }
-  return checkpoint.config().family->make(checkpoint.config(), Weights(checkpoint, devices, requested));
+  ModelConfig config = checkpoint.config();
+  config.rope.choose_divisors(context.value_or(config.context));
+  if (config.window_rope) config.window_rope->choose_divisors(context.value_or(config.context));
+  return config.family->make(config, Weights(checkpoint, devices, requested));
 }
 
-Embedding Weights::embedding(const std::string& module) const { return {load(module + ".weight")}; }
+Embedding Weights::embedding(const std::string& module) const { return {tensor(module + ".weight")}; }
 
 RmsNorm Weights::rms_norm(const std::string& module) const {
-  return {load(module + ".weight"), static_cast<float>(checkpoint_.config().norm_epsilon)};
+  return {tensor(module + ".weight"), static_cast<float>(checkpoint_.config().norm_epsilon)};
 }
 
 LayerNorm Weights::layer_norm(const std::string& module) const {
-  return {load(module + ".weight"), load(module + ".bias"), static_cast<float>(checkpoint_.config().norm_epsilon)};
+  return {tensor(module + ".weight"), tensor(module + ".bias"), static_cast<float>(checkpoint_.config().norm_epsilon)};
 }
 
-Linear Weights::linear_part(const std::string& module, std::int64_t part, std::int64_t parts) const {
-  const bool has_bias = checkpoint_.find(module + ".bias") != nullptr;
-  return {load(module + ".weight", part, parts), has_bias ? load(module + ".bias", part, parts) : Tensor()};
+Linear Weights::linear(const std::string& module) const {
+  return {tensor(module + ".weight"), has_tensor(module + ".bias") ? tensor(module + ".bias") : Tensor()};
+}
+
+Linear Weights::linear_rows(const std::string& module, std::int64_t first, std::int64_t count) const {
+  const auto rows_of = [&](const std::string& name) { return tensor_part(name, 0, first, count); };
+  return {rows_of(module + ".weight"), has_tensor(module + ".bias") ? rows_of(module + ".bias") : Tensor()};
 }
 
 Linear Weights::head(const Embedding& embedding) const {
+  if (!checkpoint_.has_head()) return {};
   if (has("output")) return linear("output");
   Device& device = *devices_.layers.back();
   if (&embedding.table.device() == &device) return {embedding.table};
@@ -136,13 +142,19 @@ const StoredWeight& Weights::stored(const std::string& name) const {
   return *weight;
 }
 
-Tensor Weights::load(const std::string& name, std::int64_t part, std::int64_t parts) const {
-  const StoredWeight& weight = stored(name);
-  const WeightSpec& spec = weight.spec;
-  const std::int64_t rows = spec.shape[0] / parts;
+Device& Weights::device_of(const WeightSpec& spec) const {
   const std::vector<Device*>& layers = devices_.layers;
-  Device* device = spec.layer >= 0 ? layers.at(spec.layer) : is_embedding(spec) ? layers.front() : layers.back();
-  return load(weight, slice(checkpoint_.tensor(weight), 0, part * rows, (part + 1) * rows), *device);
+  return *(spec.layer >= 0 ? layers.at(spec.layer) : spec.layer == kBeforeLayers ? layers.front() : layers.back());
+}
+
+Tensor Weights::tensor(const std::string& name) const {
+  const StoredWeight& weight = stored(name);
+  return load(weight, checkpoint_.tensor(weight), device_of(weight.spec));
+}
+
+Tensor Weights::tensor_part(const std::string& name, int axis, std::int64_t first, std::int64_t count) const {
+  const StoredWeight& weight = stored(name);
+  return load(weight, slice(checkpoint_.tensor(weight), axis, first, first + count), device_of(weight.spec));
 }
 
 Tensor Weights::load(const StoredWeight& weight, const Tensor& source, Device& device) const {

@@ -15,7 +15,7 @@
 namespace treadle {
 
 /// The type that a weight has once loaded. Vectors are f32. A float `requested` applies to every matrix; a block format
-/// applies to float matrices but the position table, and falls back to q8_0 or the stored type if rows do not divide.
+/// applies to float matrices but the exact ones, and falls back to q8_0 or the stored type if rows do not divide.
 DType loaded_dtype(const StoredWeight& weight, std::optional<DType> requested);
 
 /// The memory that a weight takes once loaded, or all the weights on one device.
@@ -28,9 +28,10 @@ std::int64_t loaded_bytes(const Checkpoint& checkpoint, std::optional<DType> req
 /// Throws UnsupportedError unless weights can be converted to this type.
 void check_weight_type(DType requested);
 
-/// Loads a model onto its devices. The result does not refer to the files.
+/// Loads a model onto its devices. The result does not refer to the files. `context`, by default the model's own, is
+/// the longest sequence that it will be given, which chooses LongRoPE's factors.
 std::unique_ptr<Model> load_model(const Checkpoint& checkpoint, const LayerDevices& devices,
-                                  std::optional<DType> requested = {});
+                                  std::optional<DType> requested = {}, std::optional<std::int64_t> context = {});
 
 /// Turns a checkpoint's tensors into layers. Modules go by their GGUF names, such as "blk.3.attn_q".
 class Weights {
@@ -38,22 +39,32 @@ class Weights {
   Weights(const Checkpoint& checkpoint, const LayerDevices& devices, std::optional<DType> requested)
       : checkpoint_(checkpoint), devices_(devices), requested_(requested) {}
 
-  bool has(const std::string& module) const { return checkpoint_.find(module + ".weight") != nullptr; }
+  bool has(const std::string& module) const { return has_tensor(module + ".weight"); }
+  bool has_tensor(const std::string& name) const { return checkpoint_.find(name) != nullptr; }
+
+  /// If not, the weights have not been through WeightSpec::to_gguf.
+  bool is_in_gguf_order() const { return checkpoint_.gguf() != nullptr; }
+
+  /// By the name of the tensor itself: f32 if it is a vector, and otherwise packed.
+  Tensor tensor(const std::string& name) const;
+  /// The same for `count` indices along one axis.
+  Tensor tensor_part(const std::string& name, int axis, std::int64_t first, std::int64_t count) const;
 
   Embedding embedding(const std::string& module) const;
   RmsNorm rms_norm(const std::string& module) const;
   LayerNorm layer_norm(const std::string& module) const;
-  Linear linear(const std::string& module) const { return linear_part(module, 0, 1); }
+  Linear linear(const std::string& module) const;
 
-  /// One of `parts` equal runs of the outputs of a module that holds several linear layers.
-  Linear linear_part(const std::string& module, std::int64_t part, std::int64_t parts) const;
+  /// A run of the outputs of a module that holds several linear layers.
+  Linear linear_rows(const std::string& module, std::int64_t first, std::int64_t count) const;
 
-  /// The output layer, which shares the embedding's table if the two are tied and lie on one device.
+  /// The output layer, which shares the embedding's table if the two are tied and lie on one device. It has no
+  /// weight if the model was saved without one.
   Linear head(const Embedding& embedding) const;
 
  private:
   const StoredWeight& stored(const std::string& name) const;
-  Tensor load(const std::string& name, std::int64_t part = 0, std::int64_t parts = 1) const;
+  Device& device_of(const WeightSpec& spec) const;
   Tensor load(const StoredWeight& weight, const Tensor& source, Device& device) const;
 
   const Checkpoint& checkpoint_;

@@ -15,8 +15,8 @@ Tensor Attention::operator()(const Tensor& x, Batch& batch, const Rotation& rota
   if (key_norm) keys = (*key_norm)(keys);
   queries = rotate(queries);
   keys = rotate(keys);
-  const auto scale = static_cast<float>(1 / std::sqrt(static_cast<double>(head_dim)));
-  return output(batch.attend(layer, queries, keys, values, scale));
+  const auto factor = static_cast<float>(scale.value_or(1 / std::sqrt(static_cast<double>(head_dim))));
+  return output(batch.attend(layer, queries, keys, values, factor));
 }
 
 }  // namespace treadle

@@ -9,7 +9,7 @@
 
 namespace treadle {
 
-/// How a step's queries and keys turn with their positions. One serves every layer.
+/// How a step's queries and keys turn with their positions. One serves many layers.
 struct Rotation {
   /// From rope_table(). No tensor turns nothing.
   Tensor table;
@@ -29,6 +29,9 @@ struct Attention {
   /// Over each head, before it turns.
   std::optional<RmsNorm> query_norm;
   std::optional<RmsNorm> key_norm;
+  /// Of the scores, in place of 1 / sqrt(head_dim).
+  std::optional<double> scale;
+  float soft_cap = 0;
 
   /// For x [tokens, width], the result for the rows that the batch keeps past this layer.
   Tensor operator()(const Tensor& x, Batch& batch, const Rotation& rotate = {}) const;

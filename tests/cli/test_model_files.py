@@ -50,8 +50,8 @@ def test_every_spelling_of_rope(logprobs, name, outer_key, type_key, theta_outsi
 @pytest.mark.parametrize(
     ("name", "setting", "phrases"),
     [
-        ("llama", {"model_type": "mamba"}, ["mamba", "gpt2, llama, qwen3"]),
-        ("llama", {"rope_parameters": {"rope_type": "yarn", "factor": 4}}, ["rope_type", "yarn"]),
+        ("llama", {"model_type": "loom"}, ["loom", "gpt2, ", "llama, "]),
+        ("llama", {"rope_parameters": {"rope_type": "ntk", "factor": 4}}, ["rope_type", "ntk"]),
         ("llama", {"rope_scaling": {"type": "dynamic", "factor": 4}}, ["rope_scaling.type", "dynamic"]),
         ("llama", {"rope_parameters": {"rope_type": "linear"}}, ["factor"]),
         ("llama", {"rope_parameters": {"rope_type": "linear", "factor": 0}}, ["positive"]),
@@ -70,7 +70,8 @@ def test_every_spelling_of_rope(logprobs, name, outer_key, type_key, theta_outsi
         ("llama", {"mlp_bias": False}, ["_proj.bias", "no place"]),
         ("llama", {"vocab_size": 54}, ["embed_tokens", "[53, 18]", "[54, 18]"]),
         ("qwen3", {"attention_bias": True}, ["no tensor", "q_proj.bias"]),
-        ("qwen3", {"use_sliding_window": True}, ["use_sliding_window"]),
+        ("qwen3", {"layer_types": ["full_attention"]}, ["layer_types", "2 types"]),
+        ("qwen3", {"layer_types": ["full_attention", "chunked_attention"]}, ["layer_types", "chunked_attention"]),
         ("qwen3", {"layer_types": ["full_attention", "sliding_attention"]}, ["layer_types", "sliding_attention"]),
         ("gpt2", {"scale_attn_by_inverse_layer_idx": True}, ["scale_attn_by_inverse_layer_idx"]),
         ("gpt2", {"scale_attn_weights": False}, ["scale_attn_weights"]),

@@ -31,11 +31,11 @@ testing::AssertionResult refuses(const char* key, const Value& value, std::initi
 }
 
 TEST(GgufModel, UnknownArchitectureListsTheKnownOnes) {
-  EXPECT_TRUE(refuses<UnsupportedError>("general.architecture", std::string("mamba"), {"mamba", "gpt2, llama, qwen3"}));
+  EXPECT_TRUE(refuses<UnsupportedError>("general.architecture", std::string("loom"), {"loom", "gpt2, ", "llama, "}));
 }
 
 TEST(GgufModel, SettingsThatAreNotImplementedAreRefusedByName) {
-  EXPECT_TRUE(refuses<UnsupportedError>("llama.rope.scaling.type", std::string("yarn"), {"rope.scaling.type", "yarn"}));
+  EXPECT_TRUE(refuses<UnsupportedError>("llama.rope.scaling.type", std::string("ntk"), {"rope.scaling.type", "ntk"}));
   EXPECT_TRUE(refuses<UnsupportedError>("llama.expert_count", 8U, {"llama.expert_count", "8"}));
   EXPECT_TRUE(refuses<UnsupportedError>("llama.attention.sliding_window", 16U, {"sliding_window"}));
   EXPECT_TRUE(refuses<UnsupportedError>("llama.attention.causal", false, {"causal"}));

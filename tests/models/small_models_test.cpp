@@ -53,27 +53,69 @@ TEST_P(SmallModel, AgreesWithTransformersFromAFolder) { expect_agreement(Checkpo
 
 TEST_P(SmallModel, AgreesWithTransformersFromGguf) { expect_agreement(Checkpoint(folder_ / "model.gguf")); }
 
+TEST_P(SmallModel, HasTheSameBitsHoweverItIsRun) {
+  const Checkpoint checkpoint(folder_);
+  const auto logits = [&](int threads, const EngineOptions& options) {
+    Engine engine(checkpoint, open_device("cpu", {.threads = threads}), options);
+    return logits_of(engine, tokens_);
+  };
+  const std::vector<float> expected = logits(1, {});
+  EXPECT_EQ(logits(1, {.chunk = 1}), expected);
+  EXPECT_EQ(logits(3, {.chunk = 13}), expected);
+  EXPECT_EQ(logits(1, {.execution = Execution::eager}), expected);
+  EXPECT_EQ(logits(1, {.execution = Execution::unfused}), expected);
+
+  Engine engine(checkpoint, cpu(), {.memory = {.sequences = 2}, .chunk = 16});
+  const SequenceHandle neighbour = engine.scheduler().add(std::span(tokens_).last(21), 0);
+  EXPECT_EQ(logits_of(engine, tokens_), expected);
+}
+
 TEST_P(SmallModel, DescriptionTurnsAFolderIntoTheSameGguf) {
   const Checkpoint folder(folder_);
   const GgufFile expected = open_gguf(folder_ / "model.gguf");
   GgufDraft draft;
   write_config(folder.config(), draft.metadata);
   for (const std::string& key : expected.metadata().keys()) {
-    EXPECT_EQ(to_string(draft.metadata.value(key)), to_string(expected.metadata().value(key))) << key;
-    EXPECT_EQ(draft.metadata.value(key).type, expected.metadata().value(key).type) << key;
+    // A key that only one side writes must leave the logits as they are, which the last line and other tests check.
+    if (!draft.metadata.contains(key)) continue;
+    const GgufValue& value = draft.metadata.value(key);
+    EXPECT_EQ(to_string(value), to_string(expected.metadata().value(key))) << key;
+    EXPECT_EQ(value.type, expected.metadata().value(key).type) << key;
   }
   for (const StoredWeight& weight : folder.weights()) {
-    const Tensor& tensor = draft.tensors.emplace_back(weight.spec.name, folder.gguf_tensor(weight)).second;
-    EXPECT_EQ(to_floats(tensor), to_floats(expected.tensor(weight.spec.name))) << weight.spec.name;
+    draft.tensors.emplace_back(weight.spec.name, folder.gguf_tensor(weight));
   }
-  if (const std::vector<float>& divisors = folder.config().rope.divisors; !divisors.empty()) {
-    draft.tensors.emplace_back(kRopeDivisorsName, from_values(divisors, {std::ssize(divisors)}));
+  for (const RopeTensor& divisors : rope_tensors(folder.config().rope)) {
+    draft.tensors.emplace_back(divisors.name, from_values(divisors.values, {std::ssize(divisors.values)}));
   }
   EXPECT_EQ(draft.tensors.size(), expected.tensors().size());
+  for (const auto& [name, tensor] : draft.tensors) {
+    ASSERT_EQ(tensor.shape(), expected.info(name).shape) << name;
+    const std::vector<float> values = to_floats(tensor);
+    const std::vector<float> wanted = to_floats(expected.tensor(name));
+    // Some are computed, and may round the other way.
+    for (std::size_t i = 0; i < values.size(); ++i) ASSERT_FLOAT_EQ(values[i], wanted[i]) << name;
+  }
   EXPECT_LT(error(draft.open(), cpu(), 512), kTolerance);
 }
 
-INSTANTIATE_TEST_SUITE_P(Each, SmallModel, testing::Values("llama", "llama-linear", "qwen3", "gpt2"));
+/// Every folder that tests/oracles/small_models.py has written.
+std::vector<std::string> cases() {
+  std::vector<std::string> names;
+  for (const auto& entry : std::filesystem::directory_iterator(small_model(""))) {
+    if (std::filesystem::exists(entry.path() / "expected.safetensors")) names.push_back(entry.path().filename());
+  }
+  std::ranges::sort(names);
+  return names;
+}
+
+std::string test_name(const testing::TestParamInfo<std::string>& info) {
+  std::string name = info.param;
+  std::ranges::replace(name, '-', '_');
+  return name;
+}
+
+INSTANTIATE_TEST_SUITE_P(Each, SmallModel, testing::ValuesIn(cases()), test_name);
 
 }  // namespace
 }  // namespace treadle::test

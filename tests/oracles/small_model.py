@@ -1,0 +1,122 @@
+"""Writes one small random model: as transformers saves it, as llama.cpp's converter turns that into GGUF, and with its
+logits according to float32 transformers. It fails if turning off any one feature of the model would go unnoticed."""
+
+import copy
+import json
+import os
+import sys
+import tempfile
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import torch
+import transformers
+from safetensors.torch import save_file
+
+VOCABULARY = 53
+PROMPT_TOKENS = 45
+# Ten times the tolerance of the tests.
+NOTICED = 1e-2
+
+PLAIN_ROPE = {"rope_type": "default", "rope_theta": 300.0}
+SHARED = {"vocab_size": VOCABULARY, "bos_token_id": None, "eos_token_id": None}
+ROTARY = {**SHARED, "num_hidden_layers": 2, "max_position_embeddings": 96, "rms_norm_eps": 0.03}
+
+
+@dataclass(frozen=True)
+class Case:
+    family: str
+    config: dict[str, Any]
+    dtype: torch.dtype
+    # Changes to the configuration, each of which must move the logits.
+    ablations: list[dict[str, Any]] = field(default_factory=list)
+    # The value at which a parameter does nothing, from its name and rank. Its random values lie around that.
+    neutral: Callable[[str, int], float] = lambda name, rank: float(rank == 1 and name.endswith("weight"))
+    deviation: float = 0.3
+    # Parts of the names of parameters that the logits of text do not depend on.
+    unused: tuple[str, ...] = ()
+    # Keys that config.json leaves to their defaults, as older versions of transformers did.
+    omitted: tuple[str, ...] = ()
+    # Settings that the converter needs and transformers does not save.
+    converter_settings: dict[str, Any] = field(default_factory=dict)
+    # Is given the converter's GGUFWriter, to add the keys that it drops or gets wrong.
+    amend_gguf: Callable[[Any], None] = lambda writer: None
+
+
+def build(case: Case, changes: dict[str, Any]) -> Any:
+    config = transformers.AutoConfig.for_model(case.family, **copy.deepcopy({**case.config, **changes}))
+    return transformers.AutoModelForCausalLM.from_config(config, attn_implementation="eager").float().eval()
+
+
+def randomize(case: Case, model: Any) -> None:
+    """Weights that are large enough to matter, and that the stored type holds exactly."""
+    for name, parameter in model.named_parameters():
+        values = torch.randn_like(parameter) * case.deviation + case.neutral(name, parameter.ndim)
+        parameter.copy_(values.to(case.dtype))
+
+
+def check_sensitivity(case: Case, model: Any, tokens: torch.Tensor, logits: torch.Tensor) -> None:
+    def require_change(what: object, other: Any) -> None:
+        change = (other(tokens).logits[0] - logits).abs().max().item()
+        assert change > NOTICED, f"{case.family}: {what} moves the logits by only {change}"
+
+    for changes in case.ablations:
+        other = build(case, changes)
+        other.load_state_dict(model.state_dict())
+        require_change(changes, other)
+    for name, parameter in model.named_parameters():
+        if any(part in name for part in case.unused):
+            continue
+        kept = parameter.clone()
+        parameter.fill_(case.neutral(name, parameter.ndim))
+        require_change(name, model)
+        parameter.copy_(kept)
+
+
+def write_gguf(folder: Path, case: Case) -> None:
+    """Converts the folder to its model.gguf, with no tokenizer."""
+    llama_cpp = Path(os.environ["TREADLE_LLAMA_CPP"])
+    sys.path[:0] = [str(llama_cpp), str(llama_cpp / "gguf-py")]
+    import conversion
+    import gguf
+
+    settings = conversion.ModelBase.load_hparams(folder, False) | case.converter_settings
+    usual = conversion.get_model_class(conversion.get_model_architecture(settings, conversion.ModelType.TEXT))
+
+    class Converter(usual):
+        model_arch = usual.model_arch
+
+        def set_vocab(self) -> None:
+            self.gguf_writer.add_tokenizer_model("none")
+            self.gguf_writer.add_vocab_size(VOCABULARY)
+            case.amend_gguf(self.gguf_writer)
+
+    types = {torch.float32: "ALL_F32", torch.float16: "MOSTLY_F16", torch.bfloat16: "MOSTLY_BF16"}
+    with tempfile.TemporaryDirectory() as scratch:
+        source = Path(scratch) / folder.name
+        source.mkdir()
+        for file in ("config.json", "model.safetensors"):
+            (source / file).symlink_to(folder / file)
+        # Gemma's converter counts the tokens.
+        (source / "tokenizer.json").write_text(json.dumps({"model": {"vocab": [0] * VOCABULARY}, "added_tokens": []}))
+        file_type = gguf.LlamaFileType[types[case.dtype]]
+        Converter(source, file_type, folder / "model.gguf", eager=True, hparams=settings).write()
+
+
+def write_case(folder: Path, case: Case) -> None:
+    torch.manual_seed(sum(folder.name.encode()))
+    model = build(case, {})
+    randomize(case, model)
+    tokens = torch.randint(VOCABULARY, (1, PROMPT_TOKENS))
+    logits = model(tokens).logits[0]
+    check_sensitivity(case, model, tokens, logits)
+
+    copy.deepcopy(model).to(case.dtype).save_pretrained(folder)
+    (folder / "generation_config.json").unlink(missing_ok=True)
+    config = json.loads((folder / "config.json").read_text())
+    config = {key: value for key, value in config.items() if key not in case.omitted}
+    (folder / "config.json").write_text(json.dumps(config, indent=2) + "\n")
+    write_gguf(folder, case)
+    save_file({"tokens": tokens[0].int(), "logits": logits}, folder / "expected.safetensors")
