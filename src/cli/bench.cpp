@@ -26,29 +26,37 @@ double median(std::vector<double> values) {
   return (values[(values.size() - 1) / 2] + values[values.size() / 2]) / 2;
 }
 
-/// Times runs that start after `depth` tokens. Each sequence has its own, whose full pages are computed only once.
+/// Times runs that start after `depth` tokens, of which each sequence has its own. An encoder-decoder's prompt is its
+/// source, and its depth is its decoder's.
 class Bench {
  public:
-  Bench(Engine& engine, std::int64_t depth, std::int64_t sequences) : engine_(engine), depth_(depth) {
-    const std::int64_t shared = depth - depth % kPageTokens;
-    prefixes_.resize(sequences);
+  Bench(Engine& engine, std::int64_t depth, std::int64_t sequences, std::int64_t source_tokens)
+      : engine_(engine), depth_(depth), source_tokens_(source_tokens), prefixes_(sequences) {
+    // Full pages are computed only once. A prefix would keep any other kind of state from the runs.
+    const ByPool<std::int64_t>& pages = engine.limits().pages;
+    if (pages[kWindowPool] + pages[kSourcePool] + pages[kSlotPool] > 0) return;
     for (SequenceHandle& prefix : prefixes_) {
-      extend(prefix, shared, kNoLogits);
+      extend(prefix, depth - depth % kPageTokens, kNoLogits);
       catch_up(prefix);
     }
   }
 
   /// Tokens per second over one prompt, of which only the last logits are wanted.
   double prompt(std::int64_t tokens) {
-    SequenceHandle sequence = resume(0, depth_ + tokens - 1);
-    extend(sequence, tokens, tokens - 1);
+    SequenceHandle sequence;
+    if (has_source()) {
+      sequence = engine_.scheduler().add(random_tokens(tokens), kLastToken);
+    } else {
+      sequence = resume(0, depth_ + tokens - 1);
+      extend(sequence, tokens, tokens - 1);
+    }
     return static_cast<double>(tokens) / seconds_of([&] { catch_up(sequence); });
   }
 
   /// Tokens per second, summed over sequences that each grow by one token a step.
   double decode(std::int64_t steps, std::int64_t count) {
     std::vector<SequenceHandle> sequences(count);
-    for (std::int64_t i = 0; i < count; ++i) sequences[i] = resume(i, depth_);
+    for (std::int64_t i = 0; i < count; ++i) sequences[i] = resume(i, has_source() ? depth_ + 1 : depth_);
     return static_cast<double>(steps * count) / seconds_of([&] {
              for (std::int64_t step = 0; step < steps; ++step) {
                for (SequenceHandle& sequence : sequences) extend(sequence, 1, 0);
@@ -60,14 +68,21 @@ class Bench {
  private:
   // A sequence cannot be empty, so null stands for one that has no token yet.
 
+  bool has_source() const { return engine_.limits().start_token.has_value(); }
+
+  std::vector<TokenId> random_tokens(std::int64_t count) {
+    std::vector<TokenId> tokens(count);
+    for (TokenId& token : tokens) token = static_cast<TokenId>(random_() % engine_.limits().vocabulary);
+    return tokens;
+  }
+
   void catch_up(const SequenceHandle& sequence) {
     while (sequence && sequence->pending() > 0) engine_.step();
   }
 
   /// Adds random tokens. `first_wanted` counts only if they are the first.
   void extend(SequenceHandle& sequence, std::int64_t count, std::int64_t first_wanted) {
-    for (std::int64_t i = 0; i < count; ++i) {
-      const auto token = static_cast<TokenId>(random_() % engine_.limits().vocabulary);
+    for (const TokenId token : random_tokens(count)) {
       if (sequence) {
         engine_.scheduler().append(*sequence, token);
       } else {
@@ -76,16 +91,19 @@ class Bench {
     }
   }
 
-  /// A sequence of `depth_` computed tokens.
+  /// A sequence of `depth_` computed tokens, after its source and its start token if it has those.
   SequenceHandle resume(std::int64_t index, std::int64_t first_wanted) {
-    SequenceHandle sequence = prefixes_[index] ? engine_.scheduler().fork(*prefixes_[index], first_wanted) : nullptr;
-    extend(sequence, depth_ % kPageTokens, first_wanted);
+    const SequenceHandle& prefix = prefixes_[index];
+    SequenceHandle sequence = prefix ? engine_.scheduler().fork(*prefix, first_wanted) : nullptr;
+    if (has_source()) sequence = engine_.scheduler().add(random_tokens(source_tokens_), first_wanted);
+    extend(sequence, prefix ? depth_ % kPageTokens : depth_, first_wanted);
     catch_up(sequence);
     return sequence;
   }
 
   Engine& engine_;
   std::int64_t depth_;
+  std::int64_t source_tokens_;
   std::minstd_rand random_;
   std::vector<SequenceHandle> prefixes_;
 };
@@ -109,8 +127,8 @@ class BenchCommand final : public Command {
   int run() override {
     if (prompt_ == 0 && decode_ == 0) fail<UsageError>("-p 0 and -n 0 leave nothing to measure");
     const std::int64_t sequences = decode_ > 0 ? batch_ : 1;
-    Engine engine(model_.open(), model_.devices(), engine_options(sequences));
-    Bench bench(engine, depth_, sequences);
+    Engine engine = load(sequences);
+    Bench bench(engine, depth_, sequences, std::max<std::int64_t>(prompt_, 1));
 
     std::string results;
     const auto measure = [&](std::string_view part, const auto& work) {
@@ -136,15 +154,17 @@ class BenchCommand final : public Command {
   }
 
  private:
-  EngineOptions engine_options(std::int64_t sequences) const {
-    const std::int64_t longest = depth_ + std::max(prompt_, decode_);
+  Engine load(std::int64_t sequences) const {
+    const Checkpoint checkpoint = model_.open();
+    const std::int64_t longest = checkpoint.config().decoder_start_token ? std::max(prompt_, 1 + depth_ + decode_)
+                                                                         : depth_ + std::max(prompt_, decode_);
     EngineOptions options = model_.engine;
     if (options.memory.context.value_or(longest) < longest) {
       fail<LimitError>("the runs need {} tokens, but the context holds {}", longest, *options.memory.context);
     }
     options.memory.context = options.memory.context.value_or(longest);
     options.memory.sequences = sequences;
-    return options;
+    return {checkpoint, model_.devices(), options};
   }
 
   ModelOptions model_;

@@ -25,11 +25,11 @@ struct Totals {
 
 class Report {
  public:
-  Report(const Checkpoint& checkpoint, const MemoryOptions& options)
+  Report(const Checkpoint& checkpoint, const EngineOptions& options)
       : checkpoint_(checkpoint),
         config_(checkpoint.config()),
-        kv_type_(options.kv_type),
-        memory_(plan_memory(checkpoint, options)),
+        kv_type_(options.memory.kv_type),
+        memory_(plan_memory(checkpoint, options.memory, options.chunk)),
         is_tied_(checkpoint.is_tied()) {
     for (const StoredWeight& weight : checkpoint.weights()) {
       total_.add(weight);
@@ -53,8 +53,12 @@ class Report {
     }
     print("memory         {} with a full context\n", format_bytes(memory_.weight_bytes + memory_.cache_bytes));
     print("  weights      {}\n", format_bytes(memory_.weight_bytes));
-    print("  KV cache     up to {}, for {} tokens in {}\n", format_bytes(memory_.cache_bytes), memory_.context,
-          name(kv_type_));
+    print_pages("KV cache", kFullPool, fmt::format("{} tokens", memory_.context));
+    print_pages("windows", kWindowPool, fmt::format("a window of {} tokens and a chunk", memory_.limits.window));
+    print_pages("source", kSourcePool, fmt::format("{} tokens", memory_.context));
+    if (const std::int64_t bytes = memory_.pool_bytes[kSlotPool]; bytes > 0) {
+      print("  recurrent    {} in f32, at any length\n", format_bytes(bytes));
+    }
   }
 
   void print_json() const {
@@ -74,6 +78,11 @@ class Report {
   }
 
  private:
+  void print_pages(std::string_view title, Pool pool, const std::string& content) const {
+    if (memory_.pool_bytes[pool] == 0) return;
+    print("  {:<12} up to {}, for {} in {}\n", title, format_bytes(memory_.pool_bytes[pool]), content, name(kv_type_));
+  }
+
   const Checkpoint& checkpoint_;
   const ModelConfig& config_;
   DType kv_type_;
@@ -92,7 +101,7 @@ class InspectCommand final : public Command {
 
   int run() override {
     const Checkpoint checkpoint = model_.open();
-    const Report report(checkpoint, model_.engine.memory);
+    const Report report(checkpoint, model_.engine);
     json_ ? report.print_json() : report.print_text();
     return 0;
   }

@@ -5,26 +5,20 @@
 
 #include "base/fail.h"
 #include "base/log.h"
+#include "models/family.h"
 #include "models/weights.h"
 
 namespace treadle {
-namespace {
-
-/// A longer step would be no faster, and its buffers grow with it.
-constexpr std::int64_t kLongestStep = 4096;
-
-}  // namespace
 
 Engine::Outline::Outline(const Checkpoint& checkpoint, const Devices& given, const EngineOptions& options)
     : devices{.host = given.host} {
-  if (options.chunk < 1) fail<ValueError>("a chunk needs at least 1 token, not {}", options.chunk);
-  const std::int64_t chunk = std::min(options.chunk, kLongestStep);
-  const std::vector<MemoryBudget> budgets = split_layers(checkpoint, given, options.memory, chunk);
-  const MemoryPlan memory = fit_memory(checkpoint, options.memory, budgets);
-  limits = {.vocabulary = checkpoint.config().vocabulary,
-            .context = memory.context,
-            .chunk = std::min(chunk, memory.pages * kPageTokens),
-            .pages = memory.pages};
+  const ModelConfig& config = checkpoint.config();
+  if (config.family->structure == Structure::encoder) {
+    fail<UnsupportedError>("a {} model is an encoder: it embeds or ranks texts, and predicts no next token",
+                           config.family->name);
+  }
+  const std::vector<MemoryBudget> budgets = split_layers(checkpoint, given, options.memory, options.chunk);
+  limits = fit_memory(checkpoint, options.memory, budgets, options.chunk).limits;
   for (std::size_t index = 0; index < budgets.size(); ++index) {
     const auto [first, stop] = budgets[index].layers;
     devices.layers.resize(stop, given.all[index]);
@@ -43,7 +37,13 @@ Engine::Engine(const Checkpoint& checkpoint, const EngineOptions& options, const
 
 std::span<const LogitRow> Engine::step() {
   rows_ = {};  // in case the step throws
-  rows_ = runner_.run(scheduler_.plan());
+  const std::span<const Slice> planned = scheduler_.plan();
+  try {
+    rows_ = runner_.run(planned);
+  } catch (...) {
+    scheduler_.abandon();
+    throw;
+  }
   scheduler_.advance();
   return rows_;
 }

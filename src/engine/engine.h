@@ -14,7 +14,7 @@ namespace treadle {
 struct EngineOptions {
   MemoryOptions memory;
   /// The most tokens in one step. It changes speed and memory, and never a result.
-  std::int64_t chunk = 512;
+  std::int64_t chunk = kDefaultChunk;
   Execution execution = Execution::fused;
   PlanObserver on_plan;
 };
@@ -23,8 +23,8 @@ struct EngineOptions {
 /// It serves one thread at a time.
 class Engine {
  public:
-  /// Throws what split_layers() and fit_memory() do before it loads anything. The engine keeps no reference to the
-  /// checkpoint.
+  /// Throws what split_layers() and fit_memory() do before it loads anything, and UnsupportedError for an
+  /// encoder. The engine keeps no reference to the checkpoint.
   Engine(const Checkpoint& checkpoint, const Devices& devices, const EngineOptions& options = {});
 
   const SchedulerLimits& limits() const { return scheduler_.limits(); }

@@ -6,12 +6,22 @@
 #include "base/fail.h"
 
 namespace treadle {
+namespace {
 
-Generation::Generation(Scheduler& scheduler, GenerationRequest request, const std::optional<Tokenizer>& tokenizer)
+SequenceHandle start(Scheduler& scheduler, std::span<const TokenId> prompt, SequenceHandle earlier) {
+  if (!earlier) return scheduler.add(prompt, kLastToken);
+  scheduler.reprompt(*earlier, prompt, kLastToken);
+  return earlier;
+}
+
+}  // namespace
+
+Generation::Generation(Scheduler& scheduler, GenerationRequest request, const std::optional<Tokenizer>& tokenizer,
+                       SequenceHandle earlier)
     : scheduler_(scheduler),
       request_(std::move(request)),
-      sequence_(scheduler.add(request_.prompt, std::ssize(request_.prompt) - 1)),
-      sampler_(request_.sampling, scheduler.limits().vocabulary, request_.prompt),
+      sequence_(start(scheduler, request_.prompt, std::move(earlier))),
+      sampler_(request_.sampling, scheduler.limits().vocabulary, sequence_->tokens),
       stop_filter_(request_.stops) {
   if (request_.max_tokens < 0 || request_.logprobs < 0) fail<ValueError>("a count of tokens cannot be negative");
   if (tokenizer) {
@@ -20,7 +30,7 @@ Generation::Generation(Scheduler& scheduler, GenerationRequest request, const st
   } else if (!request_.stops.empty()) {
     fail<ValueError>("stop strings need a tokenizer, and the model has none");
   }
-  request_.max_tokens = std::min(request_.max_tokens, scheduler.limits().context - std::ssize(request_.prompt));
+  request_.max_tokens = std::min(request_.max_tokens, scheduler.limits().context - std::ssize(sequence_->tokens));
   tokens_.reserve(request_.max_tokens);
   if (request_.max_tokens == 0) finish_reason_ = FinishReason::length;
 }

@@ -5,6 +5,7 @@
 #include <optional>
 #include <span>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "engine/engine.h"
@@ -15,6 +16,7 @@
 namespace treadle {
 
 struct GenerationRequest {
+  /// For an encoder-decoder, the source.
   std::vector<TokenId> prompt;
   std::int64_t max_tokens = std::numeric_limits<std::int64_t>::max();
   SamplingOptions sampling;
@@ -34,9 +36,15 @@ enum class FinishReason : std::uint8_t {
 class Generation {
  public:
   /// With no tokenizer there is no text, and stop strings are a ValueError. Also throws what check_prompt() does.
-  Generation(Scheduler& scheduler, GenerationRequest request, const std::optional<Tokenizer>& tokenizer);
+  /// A chat passes the last turn's sequence as `earlier`, and so computes only what Scheduler::reprompt() cannot keep.
+  Generation(Scheduler& scheduler, GenerationRequest request, const std::optional<Tokenizer>& tokenizer,
+             SequenceHandle earlier = {});
 
   const Sequence& sequence() const { return *sequence_; }
+
+  /// Gives up the sequence with its cache, whether or not the reply has finished. Neither sequence() nor accept() may
+  /// be called afterwards.
+  SequenceHandle release() { return std::move(sequence_); }
 
   /// Chooses the next token, and returns the text that is now certain: whole characters, with no special token and no
   /// part of a stop string. Not to be called once the reply has finished.

@@ -6,10 +6,8 @@
 #include "base/fail.h"
 #include "base/log.h"
 #include "base/sizes.h"
-#include "formats/format.h"
 #include "models/family.h"
 #include "models/weights.h"
-#include "ops/paged_attention.h"
 
 namespace treadle {
 namespace {
@@ -17,74 +15,112 @@ namespace {
 /// A default context is not cut down further than this, since it would then be of little use.
 constexpr std::int64_t kShortestDefaultContext = 256;
 
+/// Positions and page numbers are i32.
+constexpr std::int64_t kMostTokens = std::numeric_limits<std::int32_t>::max() - kPageTokens;
+
+[[noreturn]] void refuse_size(const MemoryOptions& options, std::int64_t context) {
+  fail<LimitError>("a KV cache for {} x {} tokens is beyond any machine's memory", options.sequences, context);
+}
+
+SchedulerLimits limits_for(const ModelConfig& config, const MemoryOptions& options, std::int64_t context,
+                           std::int64_t chunk) {
+  if (context > kMostTokens || options.sequences > kMostTokens) refuse_size(options, context);
+  const std::int64_t context_pages = ceil_divide(context, kPageTokens);
+  const std::int64_t all_pages = context_pages * options.sequences;
+  if (all_pages > kMostTokens) refuse_size(options, context);
+
+  SchedulerLimits limits{.vocabulary = config.vocabulary,
+                         .context = context,
+                         .chunk = std::min({chunk, kLongestStep, all_pages * kPageTokens}),
+                         .start_token = config.decoder_start_token};
+  for (const LayerState& layer : config.layer_states) {
+    limits.window = std::max(limits.window, std::min(layer.window, context));
+  }
+  // A window seldom starts where a page does, hence the one more.
+  const std::int64_t window_pages = std::min(context_pages, ceil_divide(limits.window + limits.chunk, kPageTokens) + 1);
+  const ByPool<std::int64_t> each{context_pages, window_pages, context_pages, 1};
+  for (const LayerState& layer : config.layer_states) {
+    if (const std::optional<Pool> pool = pool_of(layer)) limits.pages[*pool] = each[*pool] * options.sequences;
+    if (layer.cross) limits.pages[kSourcePool] = each[kSourcePool] * options.sequences;
+  }
+  return limits;
+}
+
 /// The context that fits one device, which is the wanted one or less.
 std::int64_t context_within(const Checkpoint& checkpoint, const MemoryOptions& options, const MemoryPlan& wanted,
                             const MemoryBudget& budget) {
-  const std::int64_t all_layers = checkpoint.config().layers;
+  const ModelConfig& config = checkpoint.config();
   const auto [first, stop] = budget.layers;
-  const std::string where = stop - first == all_layers
-                                ? budget.device
-                                : fmt::format("{}, with {} of the {} layers", budget.device, stop - first, all_layers);
+  const std::string where = stop - first == config.layers ? budget.device
+                                                          : fmt::format("{}, with {} of the {} layers", budget.device,
+                                                                        stop - first, config.layers);
   const std::int64_t weight_bytes = loaded_bytes(checkpoint, options.weight_type, budget.layers);
-  const std::int64_t cache_bytes = wanted.cache_bytes / all_layers * (stop - first);
   const std::int64_t room = budget.free_bytes - budget.working_bytes - weight_bytes;
   if (room < 0) {
     fail<MemoryError>(
         "{}: the weights need {} and the work {} more, but {} is free. Use a smaller model or a quantised one", where,
         format_bytes(weight_bytes), format_bytes(budget.working_bytes), format_bytes(budget.free_bytes));
   }
-  if (cache_bytes <= room) return wanted.context;
+  const auto bytes_for = [&](std::int64_t context) {
+    return cache_bytes(config, options.kv_type, limits_for(config, options, context, wanted.limits.chunk),
+                       budget.layers);
+  };
+  if (bytes_for(wanted.context) <= room) return wanted.context;
 
-  const std::int64_t longest = room / (cache_bytes / wanted.pages) / options.sequences * kPageTokens;
+  // By bisection over whole pages, since windows and recurrent state do not grow in proportion.
+  std::int64_t fits = 0;
+  for (std::int64_t too_many = ceil_divide(wanted.context, kPageTokens); too_many - fits > 1;) {
+    const std::int64_t middle = (fits + too_many) / 2;
+    (bytes_for(middle * kPageTokens) <= room ? fits : too_many) = middle;
+  }
+  const std::int64_t longest = fits * kPageTokens;
   if (options.context || longest < kShortestDefaultContext) {
-    fail<MemoryError>(
-        "{}: a KV cache for {} tokens needs {} beside {} of weights, but {} is free. A context of {} would fit", where,
-        wanted.context * options.sequences, format_bytes(cache_bytes), format_bytes(weight_bytes),
-        format_bytes(budget.free_bytes), longest);
+    fail<MemoryError>("{}: a KV cache for {} tokens needs {} beside {} of weights, but {} is free. {} would fit", where,
+                      wanted.context * options.sequences, format_bytes(bytes_for(wanted.context)),
+                      format_bytes(weight_bytes), format_bytes(budget.free_bytes),
+                      longest > 0 ? fmt::format("A context of {}", longest) : "No context");
   }
   return longest;
 }
 
 }  // namespace
 
-void check_kv_type(DType kv_type) {
-  if (!is_float(kv_type) && kv_type != DType::q8_0) {
-    fail<UnsupportedError>("the KV cache cannot be {}, only f16, f32, bf16 or q8_0", name(kv_type));
-  }
-}
-
-std::int64_t cache_bytes_per_token(const ModelConfig& config, DType kv_type) {
-  check_kv_type(kv_type);
-  if (config.head_dim % block_size(kv_type) != 0) {
-    fail<UnsupportedError>("a {} KV cache needs heads that are a multiple of {} wide, and this model's are {}. Use f16",
-                           name(kv_type), block_size(kv_type), config.head_dim);
-  }
-  return 2 * config.layers * config.kv_heads * stored_bytes(kv_type, config.head_dim);
-}
-
-MemoryPlan plan_memory(const Checkpoint& checkpoint, const MemoryOptions& options) {
+MemoryPlan plan_memory(const Checkpoint& checkpoint, const MemoryOptions& options, std::int64_t chunk) {
   const ModelConfig& config = checkpoint.config();
   const std::int64_t context = options.context.value_or(config.context);
   if (context < 1 || options.sequences < 1)
     fail<ValueError>("the context and the number of sequences must be positive");
+  if (chunk < 1) fail<ValueError>("a chunk needs at least 1 token, not {}", chunk);
   if (context > config.context && config.family->positions == Positions::learned) {
     fail<LimitError>("a context of {} tokens is too long: this model has positions for {}", context, config.context);
   }
+  check_layer_states(config.layer_states);
 
-  constexpr std::int64_t most_tokens = std::numeric_limits<std::int32_t>::max() - kPageTokens;
-  const std::int64_t page_bytes = kPageTokens * cache_bytes_per_token(config, options.kv_type);
-  const auto pages =
-      context > most_tokens ? std::nullopt : checked_multiply(ceil_divide(context, kPageTokens), options.sequences);
-  const auto cache_bytes = pages ? checked_multiply(*pages, page_bytes) : std::nullopt;
-  if (!cache_bytes || *pages > most_tokens) {
-    fail<LimitError>("a KV cache for {} x {} tokens is beyond any machine's memory", options.sequences, context);
+  MemoryPlan plan{.context = context,
+                  .weight_bytes = loaded_bytes(checkpoint, options.weight_type),
+                  .limits = limits_for(config, options, context, chunk)};
+  const ByPool<std::int64_t> page_bytes = bytes_per_page(config.layer_states, options.kv_type);
+  for (const Pool pool : kPools) {
+    const auto bytes = checked_multiply(plan.limits.pages[pool], page_bytes[pool]);
+    const auto total = bytes ? checked_add(plan.cache_bytes, *bytes) : std::nullopt;
+    if (!total) refuse_size(options, context);
+    plan.pool_bytes[pool] = *bytes;
+    plan.cache_bytes = *total;
   }
-  return {context, *pages, loaded_bytes(checkpoint, options.weight_type), *cache_bytes};
+  return plan;
 }
 
-MemoryPlan fit_memory(const Checkpoint& checkpoint, const MemoryOptions& options,
-                      std::span<const MemoryBudget> budgets) {
-  const MemoryPlan wanted = plan_memory(checkpoint, options);
+std::int64_t cache_bytes(const ModelConfig& config, DType kv_type, const SchedulerLimits& limits, LayerRange layers) {
+  const ByPool<std::int64_t> page_bytes =
+      bytes_per_page(std::span(config.layer_states).subspan(layers.first, layers.stop - layers.first), kv_type);
+  std::int64_t bytes = 0;
+  for (const Pool pool : kPools) bytes += limits.pages[pool] * page_bytes[pool];
+  return bytes;
+}
+
+MemoryPlan fit_memory(const Checkpoint& checkpoint, const MemoryOptions& options, std::span<const MemoryBudget> budgets,
+                      std::int64_t chunk) {
+  const MemoryPlan wanted = plan_memory(checkpoint, options, chunk);
   std::int64_t longest = wanted.context;
   for (const MemoryBudget& budget : budgets) {
     longest = std::min(longest, context_within(checkpoint, options, wanted, budget));
@@ -101,7 +137,7 @@ MemoryPlan fit_memory(const Checkpoint& checkpoint, const MemoryOptions& options
       wanted.context, format_bytes(wanted.cache_bytes));
   MemoryOptions shorter = options;
   shorter.context = longest;
-  return plan_memory(checkpoint, shorter);
+  return plan_memory(checkpoint, shorter, chunk);
 }
 
 }  // namespace treadle

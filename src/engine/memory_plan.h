@@ -5,6 +5,8 @@
 #include <span>
 #include <string>
 
+#include "engine/scheduler.h"
+#include "engine/state_layout.h"
 #include "models/checkpoint.h"
 #include "models/layer_devices.h"
 
@@ -21,12 +23,18 @@ struct MemoryOptions {
   std::int64_t sequences = 1;
 };
 
+inline constexpr std::int64_t kDefaultChunk = 512;
+
+/// A longer step would be no faster, and its buffers grow with it.
+inline constexpr std::int64_t kLongestStep = 4096;
+
 struct MemoryPlan {
   std::int64_t context = 0;
-  std::int64_t pages = 0;
   std::int64_t weight_bytes = 0;
-  /// When every page is in use.
+  /// Of every kind of state when every page is in use, and the same for each pool.
   std::int64_t cache_bytes = 0;
+  ByPool<std::int64_t> pool_bytes{};
+  SchedulerLimits limits;
 };
 
 /// Left free on any device for activations, logits and the program itself.
@@ -40,18 +48,16 @@ struct MemoryBudget {
   LayerRange layers;
 };
 
-/// Throws UnsupportedError for a type that no KV cache can have.
-void check_kv_type(DType kv_type);
+/// What the options ask for, from the headers alone. The chunk counts because windowed layers hold one beside their
+/// window. Throws LimitError for a context that the model cannot have.
+MemoryPlan plan_memory(const Checkpoint& checkpoint, const MemoryOptions& options, std::int64_t chunk = kDefaultChunk);
 
-/// Over all layers. Throws UnsupportedError unless the model's keys and values can be kept in this type.
-std::int64_t cache_bytes_per_token(const ModelConfig& config, DType kv_type);
+/// The part of a plan's cache that some layers hold.
+std::int64_t cache_bytes(const ModelConfig& config, DType kv_type, const SchedulerLimits& limits, LayerRange layers);
 
-/// What the options ask for, from the headers alone. Throws LimitError for a context that the model cannot have.
-MemoryPlan plan_memory(const Checkpoint& checkpoint, const MemoryOptions& options);
-
-/// The same within each budget. A context that was not chosen shrinks to fit, with a line in the log. Throws
+/// plan_memory() within each budget. A context that was not chosen shrinks to fit, with a line in the log. Throws
 /// MemoryError, with the device and the figures, if that is not enough.
-MemoryPlan fit_memory(const Checkpoint& checkpoint, const MemoryOptions& options,
-                      std::span<const MemoryBudget> budgets);
+MemoryPlan fit_memory(const Checkpoint& checkpoint, const MemoryOptions& options, std::span<const MemoryBudget> budgets,
+                      std::int64_t chunk = kDefaultChunk);
 
 }  // namespace treadle

@@ -19,12 +19,15 @@ PageId PageManager::take() {
 }
 
 void PageManager::share(std::span<const PageId> pages) {
-  for (const PageId page : pages) ++references_[page];
+  for (const PageId page : pages) {
+    if (page != kNoPage) ++references_[page];
+  }
 }
 
 void PageManager::release(std::span<const PageId> pages) {
   // Backwards, so that the next sequence gets them in the same order.
   std::for_each(pages.rbegin(), pages.rend(), [&](PageId page) {
+    if (page == kNoPage) return;
     assert(references_[page] > 0);
     if (--references_[page] == 0) free_.push_back(page);
   });

@@ -53,10 +53,16 @@ double Mean::standard_error() const {
 
 PerplexityScore score_text(Engine& engine, Engine* other, std::span<const TokenId> tokens,
                            std::optional<TokenId> start_token, const ProgressCallback& progress) {
-  if (other != nullptr && other->limits() != engine.limits()) {
+  const SchedulerLimits& limits = engine.limits();
+  const SchedulerLimits& other_limits = other != nullptr ? other->limits() : limits;
+  if (limits.start_token || other_limits.start_token) {
+    fail<UnsupportedError>("perplexity is not defined for an encoder-decoder, which needs a source beside the text");
+  }
+  if (other_limits.vocabulary != limits.vocabulary || other_limits.context != limits.context ||
+      other_limits.chunk != limits.chunk) {
     fail<ValueError>("two models can be compared only with the same vocabulary, context and chunk");
   }
-  const std::int64_t length = engine.limits().context;
+  const std::int64_t length = limits.context;
   const std::int64_t windows = std::ssize(tokens) / length;
   PerplexityScore score;
   for (std::int64_t index = 0; index < windows; ++index) {

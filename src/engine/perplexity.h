@@ -40,7 +40,8 @@ struct PerplexityScore {
 /// is left out. Each starts from an empty cache, with `start_token` in place of its first token if there is one. The
 /// predictions made from the second half of each window are scored.
 ///
-/// `other` may be null. Its limits must be the same as the engine's, or this throws ValueError.
+/// `other` may be null. Its vocabulary, context and chunk must be the engine's, or this throws ValueError. Throws
+/// UnsupportedError for an encoder-decoder.
 PerplexityScore score_text(Engine& engine, Engine* other, std::span<const TokenId> tokens,
                            std::optional<TokenId> start_token, const ProgressCallback& progress = {});
 

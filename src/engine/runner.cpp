@@ -1,25 +1,19 @@
 #include "engine/runner.h"
 
-#include <algorithm>
-#include <bit>
 #include <utility>
 
 #include "base/log.h"
 #include "core/device.h"
 #include "core/tensor_data.h"
+#include "engine/state_layout.h"
 
 namespace treadle {
-namespace {
-
-std::int64_t round_to_bucket(std::int64_t count, std::int64_t largest) {
-  return count == 0 ? 0 : std::min<std::int64_t>(std::bit_ceil(static_cast<std::uint64_t>(count)), largest);
-}
-
-}  // namespace
 
 Runner::Runner(std::shared_ptr<const Model> model, const ModelConfig& config, const SchedulerLimits& limits,
                DType kv_type, Execution execution, const LayerDevices& devices, PlanObserver observer)
     : model_(std::move(model)),
+      states_(config.layer_states),
+      context_(limits.context),
       chunk_(limits.chunk),
       execution_(execution),
       compile_options_{.fuse = execution == Execution::fused, .arena = make_arena(), .fallback = devices.host},
@@ -27,13 +21,17 @@ Runner::Runner(std::shared_ptr<const Model> model, const ModelConfig& config, co
       inputs_(limits, devices.layers),
       logits_(
           allocate(dense_layout(DType::f32, {chunk_, config.vocabulary}), *devices.layers.back(), MemoryUse::gradual)) {
-  for (Device* device : devices.layers) {
-    cache_.push_back(make_kv_pages(limits.pages, config.kv_heads, config.head_dim, kv_type, *device));
+  for (std::size_t layer = 0; layer < states_.size(); ++layer) {
+    cache_.push_back(make_layer_cache(states_[layer], limits.pages, kv_type, *devices.layers.at(layer)));
   }
+  if (limits.start_token) source_inputs_.emplace(limits.context, devices.layers);
 }
 
 std::span<const LogitRow> Runner::run(std::span<const Slice> step) {
   if (step.empty()) return {};
+  for (const Slice& part : step) {
+    if (part.sequence->needs_encoding) encode(*part.sequence);
+  }
   const Bucket exact = inputs_.stage(step);
   if (execution_ == Execution::eager) {
     copy(forward(exact), slice(logits_, 0, 0, exact.rows));
@@ -50,20 +48,54 @@ void Runner::read_logits(std::int64_t row, std::span<float> logits) const {
 }
 
 Tensor Runner::forward(const Bucket& bucket) const {
-  Batch batch = inputs_.batch(bucket, cache_);
-  return (*model_)(batch);
+  CachedBatch batch = inputs_.batch(bucket, states_, cache_);
+  return model_->logits(model_->hidden_states(batch));
 }
 
 Runner::Plan& Runner::plan_for(const Bucket& exact) {
   const Bucket bucket{round_to_bucket(exact.tokens, chunk_), round_to_bucket(exact.rows, chunk_), exact.wants_all};
   if (const auto known = plans_.find(bucket); known != plans_.end()) return known->second;
 
-  Program program([&](std::span<const Tensor>) { return std::vector{forward(bucket)}; }, {}, compile_options_);
   const std::string title = fmt::format("the plan for {} tokens and {} rows of logits", bucket.tokens, bucket.rows);
+  Plan plan{slice(logits_, 0, 0, bucket.rows), compile(title, [&] { return std::vector{forward(bucket)}; })};
+  return plans_.emplace(bucket, std::move(plan)).first->second;
+}
+
+void Runner::encode(const Sequence& sequence) {
+  const PackedText source{sequence.source};
+  const std::int64_t exact = source_inputs_->stage({&source, 1}).tokens;
+  inputs_.table(kSourcePool).set_row(0, sequence.pages[kSourcePool]);
+  if (execution_ == Execution::eager) return store_source(exact);
+
+  const std::int64_t tokens = round_to_bucket(exact, context_);
+  if (!source_plans_.contains(tokens)) {
+    const auto traced = [&] {
+      store_source(tokens);
+      return std::vector<Tensor>();
+    };
+    source_plans_.emplace(tokens, compile(fmt::format("the plan for a source of {} tokens", tokens), traced));
+  }
+  source_plans_.at(tokens).run_into({}, {});
+}
+
+void Runner::store_source(std::int64_t tokens) {
+  PackedBatch batch = source_inputs_->batch({tokens, 1}, {});
+  Tensor encoded = model_->encode(batch);
+  for (std::int64_t layer = 0; layer < std::ssize(states_); ++layer) {
+    if (!states_[layer].cross) continue;
+    batch.enter(layer, encoded);
+    const auto [keys, values] = model_->project_source(layer, encoded);
+    const Packing& packing = batch.packing(layer);
+    write_cache(cache_[layer].source, keys, values,
+                {packing.positions, packing.sequences, inputs_.table(kSourcePool).on(encoded.device())});
+  }
+}
+
+Program Runner::compile(const std::string& title, const std::function<std::vector<Tensor>()>& function) const {
+  Program program([&](std::span<const Tensor>) { return function(); }, {}, compile_options_);
   if (log_enabled(LogLevel::debug)) log(LogLevel::debug, "{}:\n{}", title, program.describe());
   if (observer_) observer_(title, program);
-  Plan plan{slice(logits_, 0, 0, bucket.rows), std::move(program)};
-  return plans_.emplace(bucket, std::move(plan)).first->second;
+  return program;
 }
 
 }  // namespace treadle

@@ -2,23 +2,28 @@
 
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <span>
 #include <vector>
 
 #include "engine/page_manager.h"
+#include "engine/pools.h"
 #include "engine/sequence.h"
 
 namespace treadle {
 
 struct SchedulerLimits {
   std::int64_t vocabulary = 0;
-  /// The longest sequence.
+  /// The longest sequence, and the longest source.
   std::int64_t context = 0;
   /// The most tokens in one step.
   std::int64_t chunk = 0;
-  std::int64_t pages = 0;
-
-  bool operator==(const SchedulerLimits&) const = default;
+  /// 0 for a pool on which no layer draws.
+  ByPool<std::int64_t> pages{};
+  /// The longest window of any layer.
+  std::int64_t window = 0;
+  /// Where the decoder of an encoder-decoder starts. Nothing in any other model.
+  std::optional<TokenId> start_token;
 };
 
 class Scheduler;
@@ -40,12 +45,18 @@ class Scheduler {
   Scheduler& operator=(const Scheduler&) = delete;
 
   const SchedulerLimits& limits() const { return limits_; }
-  const PageManager& pages() const { return pages_; }
+  const PageManager& pages(Pool pool) const { return pools_[pool]; }
 
-  /// Throws what check_prompt() does.
+  /// `first_wanted` is a position, kLastToken or kNoLogits. For an encoder-decoder the prompt is the source, and the
+  /// sequence's one token, at position 0, is the start token. Throws what check_prompt() does.
   SequenceHandle add(std::span<const TokenId> prompt, std::int64_t first_wanted);
 
-  /// A copy of `parent` that shares its full pages before `first_wanted`, and computes the rest again.
+  /// Makes a sequence what add() would give, but keeps the state of the tokens that the old and the new begin with, as
+  /// far as the model can rewind; `computed` then says how many. If it throws, the sequence is as it was.
+  void reprompt(Sequence& sequence, std::span<const TokenId> prompt, std::int64_t first_wanted);
+
+  /// A copy of `parent` that shares its full pages before `first_wanted`, as far as the model can fork, and computes
+  /// the rest again.
   SequenceHandle fork(const Sequence& parent, std::int64_t first_wanted);
 
   /// Throws IndexError for a token outside the vocabulary, and LimitError if the context is full.
@@ -59,17 +70,37 @@ class Scheduler {
   /// Records that the planned step has run.
   void advance();
 
+  /// Records that it failed, perhaps half way. Its tokens will be planned again.
+  void abandon();
+
  private:
   friend SequenceRemover;
 
-  /// Returns how many tokens it added to the step, which is at most `room`.
+  bool uses(Pool pool) const { return limits_.pages[pool] > 0; }
+  bool every_pool(bool (*can)(Pool)) const;
+  SequenceHandle make_sequence();
+
+  /// Whether the sequence still has the windowed pages that a token at `position` sees.
+  bool reaches(const Sequence& sequence, std::int64_t position) const;
+  /// Takes the computed tokens back to `position`, or further if the state cannot go on from there.
+  void rewind(Sequence& sequence, std::int64_t position);
+  /// Gives back all but the first `count` pages.
+  void truncate(Sequence& sequence, Pool pool, std::int64_t count);
+  /// Gives back the windowed pages that no token from `position` on sees.
+  void slide_window(Sequence& sequence, std::int64_t position);
+
+  /// How many pages of a pool the sequence has once it has reached `stop`, counting those left behind.
+  std::int64_t pages_for(const Sequence& sequence, Pool pool, std::int64_t stop) const;
+  /// Adds at most `room` tokens to the step, and returns how many.
   std::int64_t schedule(Sequence& sequence, std::int64_t room);
 
   SchedulerLimits limits_;
-  PageManager pages_;
+  std::vector<PageManager> pools_;
   /// In their order of arrival.
   std::vector<Sequence*> sequences_;
   std::vector<Slice> step_;
+  /// The last one that held a sequence back.
+  Pool exhausted_ = kFullPool;
 };
 
 /// Throws ValueError if the prompt is empty, LimitError if it is longer than the context, and IndexError for a token

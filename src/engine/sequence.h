@@ -5,12 +5,16 @@
 #include <vector>
 
 #include "engine/page_manager.h"
+#include "engine/pools.h"
 #include "text/tokenizer/token_id.h"
 
 namespace treadle {
 
 /// A position that no sequence reaches, for one that wants no logits.
 inline constexpr std::int64_t kNoLogits = std::numeric_limits<std::int64_t>::max();
+
+/// Stands for the position of the last token that a sequence has when it is given.
+inline constexpr std::int64_t kLastToken = -1;
 
 /// A text on its way through the model. Only its scheduler changes it.
 struct Sequence {
@@ -19,7 +23,14 @@ struct Sequence {
   std::int64_t computed = 0;
   /// Logits are wanted at this position and at all later ones.
   std::int64_t first_wanted = kNoLogits;
-  std::vector<PageId> pages;
+
+  /// What an encoder-decoder reads. `tokens` are then the decoder's.
+  std::vector<TokenId> source;
+  /// Whether the source has yet to go into the cache, which it does in the sequence's next step.
+  bool needs_encoding = false;
+
+  /// Entry i holds the positions from i * kPageTokens on. Those that a window has left behind are kNoPage.
+  ByPool<std::vector<PageId>> pages;
 
   std::int64_t pending() const { return std::ssize(tokens) - computed; }
 };

@@ -27,12 +27,13 @@ struct Devices {
   void check() const;
 };
 
-/// How many layers each device takes, and at least one: each further layer goes where it leaves the least load for the
-/// capacity. A layer adds 1 to a load.
-std::vector<std::int64_t> deal_layers(std::int64_t layers, std::span<const double> capacities,
+/// How many of the layers, whose loads these are, each device takes, and at least one: so that the highest load for a
+/// device's capacity is least, then the second highest, and so on.
+std::vector<std::int64_t> deal_layers(std::span<const double> loads, std::span<const double> capacities,
                                       std::span<const double> base_loads);
 
-/// A budget for each device, from the headers alone. Throws ValueError if there are more devices than layers.
+/// A budget for each device, from the headers alone. Throws ValueError if there are more devices than layers, and
+/// what plan_memory() does.
 std::vector<MemoryBudget> split_layers(const Checkpoint& checkpoint, const Devices& devices,
                                        const MemoryOptions& options, std::int64_t chunk);
 

@@ -1,88 +1,77 @@
 #include "engine/step_inputs.h"
 
-#include <algorithm>
 #include <utility>
 
 #include "base/sizes.h"
-#include "core/device.h"
-#include "core/tensor_data.h"
-#include "treadle/ops/shape.h"
+#include "engine/state_layout.h"
 
 namespace treadle {
 
-StepInputs::StepInputs(const SchedulerLimits& limits, std::span<Device* const> devices) {
-  const auto size_of = [&](int input) { return input == kTokenCount || input == kWantedCount ? 1 : limits.chunk; };
-  const Layout page_table = dense_layout(DType::i32, {limits.chunk, ceil_divide(limits.context, kPageTokens)});
-  for (Device* device : devices) {
-    if (copy_on(*device) != nullptr) continue;
-    Copy& inputs = copies_.emplace_back();
-    for (int input = 0; input < kPageTable; ++input) inputs[input] = empty({size_of(input)}, DType::i32, *device);
-    inputs[kPageTable] = allocate(page_table, *device, MemoryUse::gradual);
+StepInputs::StepInputs(const SchedulerLimits& limits, std::span<Device* const> layers)
+    : chunk_(limits.chunk), layers_(layers.begin(), layers.end()), lists_(kLists, chunk_, layers) {
+  for (const Pool pool : {kFullPool, kWindowPool, kSourcePool}) {
+    if (limits.pages[pool] > 0) tables_[pool].emplace(chunk_, ceil_divide(limits.context, kPageTokens), layers);
   }
-  for (int input = 0; input < kPageTable; ++input) staged_[input].reserve(size_of(input));
-  rows_.reserve(limits.chunk);
-}
-
-const StepInputs::Copy* StepInputs::copy_on(const Device& device) const {
-  const auto is_there = [&](const Copy& inputs) { return &inputs[kTokens].device() == &device; };
-  const auto found = std::ranges::find_if(copies_, is_there);
-  return found != copies_.end() ? &*found : nullptr;
+  rows_.reserve(chunk_);
 }
 
 Bucket StepInputs::stage(std::span<const Slice> step) {
-  for (std::vector<std::int32_t>& values : staged_) values.clear();
+  std::int64_t count = 0;
+  for (const Slice& slice : step) count += slice.stop - slice.start;
+  lists_.clear(round_to_bucket(count, chunk_));
   rows_.clear();
-  const auto put = [&](Input input, std::int64_t value) { staged_[input].push_back(static_cast<std::int32_t>(value)); };
 
   for (std::int64_t index = 0; index < std::ssize(step); ++index) {
-    const auto& [sequence, start, stop] = step[index];
-    for (const Copy& inputs : copies_) {
-      const TensorData& table = inputs[kPageTable].data();
-      table.device->upload(std::as_bytes(std::span(sequence->pages)),
-                           {table.buffer.get(), row_offset(table.layout, index)});
+    const Sequence& sequence = *step[index].sequence;
+    for (const Pool pool : kPools) {
+      if (tables_[pool]) tables_[pool]->set_row(index, sequence.pages[pool]);
     }
-    for (std::int64_t position = start; position < stop; ++position) {
-      if (position >= sequence->first_wanted) {
-        rows_.push_back({sequence, position});
-        put(kWantedIndices, std::ssize(staged_[kTokens]));
-        put(kWantedPositions, position);
-        put(kWantedSequences, index);
+    const auto put_row = [&](int rows, std::int64_t position) {
+      lists_.put(rows + kPositions, position);
+      lists_.put(rows + kSequences, index);
+      lists_.put(rows + kSourceEnds, std::ssize(sequence.source) - 1);
+    };
+    for (std::int64_t position = step[index].start; position < step[index].stop; ++position) {
+      if (position >= sequence.first_wanted) {
+        rows_.push_back({&sequence, position});
+        lists_.put(kWantedIndices, lists_.size(kTokens));
+        put_row(kWanted, position);
       }
-      put(kTokens, sequence->tokens[position]);
-      put(kPositions, position);
-      put(kSequences, index);
+      lists_.put(kTokens, sequence.tokens[position]);
+      for (const PageId slot : sequence.pages[kSlotPool]) lists_.put(kSlots, slot);
+      put_row(kAll, position);
     }
   }
-  const std::int64_t count = std::ssize(staged_[kTokens]);
-  put(kTokenCount, count);
-  put(kWantedCount, std::ssize(rows_));
-  for (const Copy& inputs : copies_) {
-    for (int input = 0; input < kPageTable; ++input) {
-      write_bytes(inputs[input], std::as_bytes(std::span(staged_[input])));
-    }
-  }
+  lists_.put(int{kAll} + kCount, count);
+  lists_.put(int{kWanted} + kCount, std::ssize(rows_));
+  lists_.upload();
   return {count, std::ssize(rows_), std::ssize(rows_) == count};
 }
 
-Batch StepInputs::batch(const Bucket& bucket, std::span<const KvPages> cache) const {
+CachedBatch StepInputs::batch(const Bucket& bucket, std::span<const LayerState> states,
+                              std::span<const LayerCache> cache) const {
+  const std::int64_t room = round_to_bucket(bucket.tokens, chunk_);
   Tensor tokens;
   std::vector<LayerInputs> layers;
-  for (const KvPages& pages : cache) {
-    const Copy& inputs = *copy_on(pages.keys.device());
-    const auto first = [&](std::int64_t size, Input input, Input count) {
-      const Tensor values = slice(inputs[input], 0, 0, size);
-      // The buckets of 0 and 1 are always full.
-      return size > 1 ? with_live_rows(values, inputs[count]) : values;
+  for (std::size_t layer = 0; layer < states.size(); ++layer) {
+    const Device& device = *layers_[layer];
+    const auto list_of = [&](int rows, int list) {
+      return lists_.live_view(list, rows == kAll ? bucket.tokens : bucket.rows, rows + kCount, room, device);
     };
-    const auto all = [&](Input input) { return first(bucket.tokens, input, kTokenCount); };
-    const auto wanted = [&](Input input) { return first(bucket.rows, input, kWantedCount); };
+    const auto table_of = [&](std::optional<Pool> pool) {
+      return pool && tables_[*pool] ? tables_[*pool]->on(device) : Tensor();
+    };
+    const auto places_of = [&](int rows) -> RowPlaces {
+      const Tensor sequences = list_of(rows, rows + kSequences);
+      return {{list_of(rows, rows + kPositions), sequences, table_of(pool_of(states[layer]))},
+              {list_of(rows, rows + kSourceEnds), sequences, table_of(kSourcePool)}};
+    };
 
-    WantedRows rows;
-    if (!bucket.wants_all) {
-      rows = {wanted(kWantedIndices), {wanted(kWantedPositions), wanted(kWantedSequences), inputs[kPageTable]}};
-    }
-    if (!tokens) tokens = all(kTokens);
-    layers.push_back({{all(kPositions), all(kSequences), inputs[kPageTable]}, rows, pages});
+    if (!tokens) tokens = list_of(kAll, kTokens);
+    layers.push_back({states[layer], cache[layer], list_of(kAll, kSlots), places_of(kAll)});
+    if (bucket.wants_all) continue;
+    layers.back().wanted_indices = list_of(kWanted, kWantedIndices);
+    layers.back().wanted = places_of(kWanted);
   }
   return {tokens, std::move(layers)};
 }

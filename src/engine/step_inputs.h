@@ -1,13 +1,14 @@
 #pragma once
 
-#include <array>
 #include <compare>
 #include <cstdint>
+#include <optional>
 #include <span>
 #include <vector>
 
+#include "engine/input_lists.h"
 #include "engine/scheduler.h"
-#include "nn/batch.h"
+#include "nn/cached_batch.h"
 
 namespace treadle {
 
@@ -29,38 +30,31 @@ struct Bucket {
 /// The data of the step at hand, with a copy on each device.
 class StepInputs {
  public:
-  /// A device may be given more than once.
-  StepInputs(const SchedulerLimits& limits, std::span<Device* const> devices);
+  /// `layers` has the device of each.
+  StepInputs(const SchedulerLimits& limits, std::span<Device* const> layers);
 
-  /// Uploads a step, and returns its exact shape. Allocates nothing.
+  /// Uploads a step, and returns its exact shape. That takes one upload to each device, and one more for each row of a
+  /// page table that has changed. Allocates nothing.
   Bucket stage(std::span<const Slice> step);
 
   /// The rows of logits that it wants.
   std::span<const LogitRow> rows() const { return rows_; }
 
-  /// Serves every step that fits the bucket. `cache` has an entry for each layer.
-  Batch batch(const Bucket& bucket, std::span<const KvPages> cache) const;
+  /// Serves every step whose sizes round to the bucket's. `states` and `cache` have an entry for each layer.
+  CachedBatch batch(const Bucket& bucket, std::span<const LayerState> states, std::span<const LayerCache> cache) const;
+
+  /// Of a pool that the model uses, other than the slots. Row i serves the step's slice i.
+  PageTable& table(Pool pool) { return *tables_[pool]; }
 
  private:
-  /// All are i32.
-  enum Input : std::uint8_t {
-    kTokens,
-    kPositions,
-    kSequences,
-    kTokenCount,
-    kWantedIndices,
-    kWantedPositions,
-    kWantedSequences,
-    kWantedCount,
-    kPageTable,
-  };
-  using Copy = std::array<Tensor, kPageTable + 1>;
+  /// What is listed of all tokens, and then again of the wanted ones.
+  enum RowList : std::uint8_t { kPositions, kSequences, kSourceEnds, kCount, kRowLists };
+  enum List : std::uint8_t { kAll = 0, kWanted = kRowLists, kTokens = 2 * kRowLists, kSlots, kWantedIndices, kLists };
 
-  /// Null if there is none.
-  const Copy* copy_on(const Device& device) const;
-
-  std::array<std::vector<std::int32_t>, kPageTable> staged_;
-  std::vector<Copy> copies_;
+  std::int64_t chunk_;
+  std::vector<Device*> layers_;
+  InputLists lists_;
+  ByPool<std::optional<PageTable>> tables_;
   std::vector<LogitRow> rows_;
 };
 

@@ -54,9 +54,7 @@ class Rotations {
 /// What a decoder has on either side of its layers.
 class Decoder : public Model {
  public:
-  Tensor operator()(Batch& batch) const final { return logits(hidden_states(batch)); }
-  virtual Tensor hidden_states(Batch& batch) const = 0;
-  Tensor logits(const Tensor& hidden) const;
+  Tensor logits(const Tensor& hidden) const final;
 
  protected:
   Decoder(const ModelConfig& config, const Weights& weights);

@@ -45,14 +45,16 @@ class Gpt2 final : public Model {
     for (std::int64_t layer = 0; layer < config.layers; ++layer) blocks_.push_back(load_block(config, weights, layer));
   }
 
-  Tensor operator()(Batch& batch) const override {
+  Tensor hidden_states(Batch& batch) const override {
     Tensor x = token_embedding_(batch.tokens()) + position_embedding_(batch.positions());
     for (const Gpt2Block& block : blocks_) {
       batch.enter(block.attention.layer, x);
       x = block(x, batch);
     }
-    return head_(norm_(x));
+    return norm_(x);
   }
+
+  Tensor logits(const Tensor& hidden) const override { return head_(hidden); }
 
  private:
   Embedding token_embedding_;

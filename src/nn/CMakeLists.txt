@@ -2,8 +2,10 @@ treadle_layer(nn
   SOURCES
     attention.cpp
     batch.cpp
+    cached_batch.cpp
     experts.cpp
     layers.cpp
     optimizers.cpp
+    packed_batch.cpp
     parameters.cpp
   USES treadle_ops)

@@ -16,7 +16,7 @@ Tensor Attention::operator()(const Tensor& x, Batch& batch, const Rotation& rota
   queries = rotate(queries);
   keys = rotate(keys);
   const auto factor = static_cast<float>(scale.value_or(1 / std::sqrt(static_cast<double>(head_dim))));
-  return output(batch.attend(layer, queries, keys, values, factor));
+  return output(batch.attend(layer, queries, keys, values, {.scale = factor, .soft_cap = soft_cap}));
 }
 
 }  // namespace treadle

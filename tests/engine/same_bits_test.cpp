@@ -5,10 +5,8 @@
 
 #include <algorithm>
 #include <bit>
-#include <cstring>
 #include <set>
 
-#include "core/tensor_data.h"
 #include "engine/random_model.h"
 #include "support/model_runs.h"
 
@@ -27,15 +25,6 @@ struct Way {
 std::string to_string(const Way& way) {
   return fmt::format("{} threads, chunk {}, execution {}, {}, logits from {}", way.threads, way.chunk,
                      static_cast<int>(way.execution), way.crowded ? "crowded" : "alone", way.first_wanted);
-}
-
-/// Bytes of all ones are NaN in each float type, and in the scale of a q8_0 block.
-void fill_cache_with_nan(const Engine& engine) {
-  for (const KvPages& pages : engine.runner().cache()) {
-    for (const Tensor& tensor : {pages.keys, pages.values}) {
-      std::memset(tensor.data().buffer->host(), 0xFF, tensor.data().buffer->bytes());
-    }
-  }
 }
 
 /// Runs the prompt in three parts, while other sequences come, decode and go around it.

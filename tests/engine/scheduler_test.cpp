@@ -12,7 +12,7 @@ namespace {
 
 using Step = std::vector<std::tuple<const Sequence*, std::int64_t, std::int64_t>>;
 
-constexpr SchedulerLimits kLimits{.vocabulary = 10, .context = 100, .chunk = 40, .pages = 5};
+constexpr SchedulerLimits kLimits{.vocabulary = 10, .context = 100, .chunk = 40, .pages = {5}};
 
 std::vector<TokenId> ones(std::size_t count) { return std::vector<TokenId>(count, 1); }
 
@@ -41,11 +41,11 @@ TEST(Scheduler, AStepThatDidNotRunIsPlannedAgain) {
   const SequenceHandle sequence = scheduler.add(ones(50), 0);
   scheduler.plan();
   EXPECT_EQ(step(scheduler), (Step{{sequence.get(), 0, 40}}));
-  EXPECT_EQ(scheduler.pages().available(), 3);
+  EXPECT_EQ(scheduler.pages(kFullPool).available(), 3);
 }
 
 TEST(Scheduler, ASequenceWaitsForPagesAndGoesOnWhenTheyAreFreed) {
-  Scheduler scheduler({.vocabulary = 10, .context = 100, .chunk = 200, .pages = 5});
+  Scheduler scheduler({.vocabulary = 10, .context = 100, .chunk = 200, .pages = {5}});
   SequenceHandle first = scheduler.add(ones(100), 0);
   const SequenceHandle second = scheduler.add(ones(70), 0);
   EXPECT_EQ(step(scheduler), (Step{{first.get(), 0, 100}, {second.get(), 0, 32}}));
@@ -62,11 +62,11 @@ TEST(Scheduler, SharedPagesLastUntilTheirLastUserGoes) {
   SequenceHandle child = scheduler.fork(*parent, kNoLogits);
   EXPECT_EQ(scheduler.fork(*parent, 40)->computed, 32) << "wanted logits must be computed again";
   EXPECT_EQ(step(scheduler), (Step{{child.get(), 64, 70}}));
-  EXPECT_EQ(scheduler.pages().available(), 1);
+  EXPECT_EQ(scheduler.pages(kFullPool).available(), 1);
   parent.reset();
-  EXPECT_EQ(scheduler.pages().available(), 2);
+  EXPECT_EQ(scheduler.pages(kFullPool).available(), 2);
   child.reset();
-  EXPECT_EQ(scheduler.pages().available(), 5);
+  EXPECT_EQ(scheduler.pages(kFullPool).available(), 5);
 }
 
 TEST(Scheduler, FreedPagesAreUsedBeforeFreshOnes) {
@@ -74,7 +74,7 @@ TEST(Scheduler, FreedPagesAreUsedBeforeFreshOnes) {
   for (int round = 0; round < 3; ++round) {
     const SequenceHandle sequence = scheduler.add(ones(40), 0);
     step(scheduler);
-    EXPECT_EQ(sequence->pages, std::vector<PageId>({0, 1}));
+    EXPECT_EQ(sequence->pages[kFullPool], std::vector<PageId>({0, 1}));
   }
 }
 

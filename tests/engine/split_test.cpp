@@ -32,10 +32,12 @@ class Split : public testing::Test {
 };
 
 TEST_F(Split, DealsLayersByShareAndAtLeastOneEach) {
-  EXPECT_EQ(deal_layers(32, Numbers{3, 1}, Numbers{0, 0}), (Counts{24, 8}));
-  EXPECT_EQ(deal_layers(12, Numbers{0.5, 1, 1.5}, Numbers{0, 0, 0}), (Counts{2, 4, 6}));
-  EXPECT_EQ(deal_layers(4, Numbers{1, 1000, 1}, Numbers{0, 0, 0}), (Counts{1, 2, 1}));
-  EXPECT_EQ(deal_layers(10, Numbers{1, 1}, Numbers{0, 4}), (Counts{7, 3}));
+  EXPECT_EQ(deal_layers(Numbers(32, 1), Numbers{3, 1}, Numbers{0, 0}), (Counts{24, 8}));
+  EXPECT_EQ(deal_layers(Numbers(12, 1), Numbers{0.5, 1, 1.5}, Numbers{0, 0, 0}), (Counts{2, 4, 6}));
+  EXPECT_EQ(deal_layers(Numbers(4, 1), Numbers{1, 1000, 1}, Numbers{0, 0, 0}), (Counts{1, 2, 1}));
+  EXPECT_EQ(deal_layers(Numbers(10, 1), Numbers{1, 1}, Numbers{0, 4}), (Counts{7, 3}));
+  EXPECT_EQ(deal_layers(Numbers{1, 1, 1, 1, 1, 5}, Numbers{1, 1}, Numbers{0, 0}), (Counts{5, 1}));
+  EXPECT_EQ(deal_layers(Numbers(9, 1), Numbers{1, 1000, 1000}, Numbers{0, 0, 0}), (Counts{1, 4, 4}));
 }
 
 TEST_F(Split, GoesByFreeMemoryUnlessSharesAreGiven) {
@@ -61,8 +63,8 @@ TEST_F(Split, GivesTheBitsOfOneDeviceInEveryWay) {
         options.execution = execution;
         for (const Devices& devices : {Devices({&a_, &b_}), Devices({&a_, &cpu()}), Devices({&cpu(), &b_})}) {
           Engine engine(checkpoint, devices, options);
-          EXPECT_EQ(&engine.runner().cache()[0].keys.device(), devices.all[0]);
-          EXPECT_EQ(&engine.runner().cache()[1].values.device(), devices.all[1]);
+          EXPECT_EQ(&engine.runner().cache()[0].own.keys.device(), devices.all[0]);
+          EXPECT_EQ(&engine.runner().cache()[1].own.values.device(), devices.all[1]);
           EXPECT_TRUE(logits_of(engine, prompt_, first_wanted) == expected) << static_cast<int>(execution);
         }
       }

@@ -1,10 +1,12 @@
 #pragma once
 
+#include <cstring>
 #include <filesystem>
 #include <span>
 #include <string>
 #include <vector>
 
+#include "core/tensor_data.h"
 #include "engine/engine.h"
 #include "support/test_file.h"
 
@@ -30,6 +32,26 @@ inline std::vector<float> finish(Engine& engine, const Sequence& sequence) {
 /// The logits of a prompt from `first_wanted` on, row after row.
 inline std::vector<float> logits_of(Engine& engine, std::span<const TokenId> prompt, std::int64_t first_wanted = 0) {
   return finish(engine, *engine.scheduler().add(prompt, first_wanted));
+}
+
+/// The same for an encoder-decoder, whose decoder reads its start token, at position 0, and then `target`.
+inline std::vector<float> logits_of(Engine& engine, std::span<const TokenId> source, std::span<const TokenId> target,
+                                    std::int64_t first_wanted = 0) {
+  const SequenceHandle sequence = engine.scheduler().add(source, first_wanted);
+  for (const TokenId token : target) engine.scheduler().append(*sequence, token);
+  return finish(engine, *sequence);
+}
+
+/// Every page and slot of an engine on the CPU. Bytes of all ones are NaN in each float type, and in the scale of a
+/// q8_0 block.
+inline void fill_cache_with_nan(const Engine& engine) {
+  for (const LayerCache& cache : engine.runner().cache()) {
+    std::vector<Tensor> tensors = cache.recurrent;
+    tensors.insert(tensors.end(), {cache.own.keys, cache.own.values, cache.source.keys, cache.source.values});
+    for (const Tensor& tensor : tensors) {
+      if (tensor) std::memset(tensor.data().buffer->host(), 0xFF, tensor.data().buffer->bytes());
+    }
+  }
 }
 
 }  // namespace treadle::test
