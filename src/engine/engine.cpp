@@ -31,8 +31,9 @@ Engine::Engine(const Checkpoint& checkpoint, const Devices& devices, const Engin
 
 Engine::Engine(const Checkpoint& checkpoint, const EngineOptions& options, const Outline& outline)
     : scheduler_(outline.limits),
-      runner_(load_model(checkpoint, outline.devices, options.memory.weight_type), checkpoint.config(), limits(),
-              options.memory.kv_type, options.execution, outline.devices, options.on_plan),
+      runner_(load_model(checkpoint, outline.devices, options.memory.weight_type, limits().context),
+              checkpoint.config(), limits(), options.memory.kv_type, options.execution, outline.devices,
+              options.on_plan),
       logits_(limits().vocabulary) {}
 
 std::span<const LogitRow> Engine::step() {

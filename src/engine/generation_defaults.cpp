@@ -45,7 +45,9 @@ void add_end_tokens(const JsonValue& json, std::vector<TokenId>& tokens) {
 }
 
 void read_folder(const std::filesystem::path& folder, GenerationDefaults& defaults) {
-  add_end_tokens(JsonValue::read(folder / "config.json"), defaults.end_tokens);
+  const JsonValue config = JsonValue::read(folder / "config.json");
+  add_end_tokens(config, defaults.end_tokens);
+  if (config.contains("text_config")) add_end_tokens(text_settings(config), defaults.end_tokens);
   const std::filesystem::path path = folder / "generation_config.json";
   if (std::error_code unknown; !std::filesystem::exists(path, unknown)) return;
 

@@ -6,10 +6,14 @@ treadle_layer(models
     convert_metadata.cpp
     decoder.cpp
     family.cpp
+    gemma.cpp
     gguf_config.cpp
     gpt2.cpp
     hugging_face_config.cpp
     llama.cpp
+    mistral.cpp
+    phi3.cpp
+    qwen2.cpp
     qwen3.cpp
     recipe.cpp
     rope_config.cpp

@@ -127,10 +127,10 @@ Conversion::Conversion(const Checkpoint& checkpoint, const Recipe& recipe, fs::p
     log(LogLevel::warning, "{} has no head, which GGUF cannot say: use the result for embeddings only",
         checkpoint.path().string());
   }
-  const bool tied = checkpoint.find("output.weight") == nullptr;
+  const std::vector<DType> dtypes = recipe.choose(checkpoint);
   for (const StoredWeight& weight : checkpoint.weights()) {
     const Shape& shape = weight.spec.shape;
-    const DType wanted = recipe.choose(weight.spec, checkpoint.config(), tied);
+    const DType wanted = dtypes[items_.size()];
     items_.push_back({&weight, wanted, fit_to_rows(wanted, shape[shape.rank() - 1])});
   }
 }

@@ -69,7 +69,9 @@ GgufMetadata describe_folder(const std::filesystem::path& folder, const ModelCon
     metadata.set("tokenizer.ggml.model", "none");
   }
   save_chat_templates(folder, metadata);
-  save_end_tokens(JsonValue::read(folder / "config.json"), config.vocabulary, metadata);
+  const JsonValue json = JsonValue::read(folder / "config.json");
+  save_end_tokens(json, config.vocabulary, metadata);
+  if (json.contains("text_config")) save_end_tokens(text_settings(json), config.vocabulary, metadata);
   if (std::error_code absent; std::filesystem::exists(folder / "generation_config.json", absent)) {
     const JsonValue settings = JsonValue::read(folder / "generation_config.json");
     save_end_tokens(settings, config.vocabulary, metadata);

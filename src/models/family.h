@@ -51,8 +51,9 @@ enum class Positions : std::uint8_t {
 
 /// Which layers see only the latest `sliding_window` tokens, where the file does not list the layers' types.
 struct WindowRule {
-  /// Where config.json has no `sliding_window`. 0 for none.
+  /// The window where config.json gives none, and where a GGUF file does not. 0 for no window.
   std::int64_t fallback = 0;
+  std::int64_t gguf_fallback = 0;
   /// The last of every so many layers sees all. 0 if none does, and then llama.cpp has no windows in the family.
   std::int64_t period = 0;
   /// There are windows only if `use_sliding_window` is true.
@@ -94,6 +95,8 @@ struct Family {
     std::optional<double> window_base;
     /// If set, RoPE may turn just a part of each head.
     std::optional<double> part;
+    /// If set, the default of `original_max_position_embeddings`, which is otherwise the context.
+    std::optional<std::int64_t> original_context;
   } rope;
   /// If not set, windows are refused.
   std::optional<WindowRule> windows;
@@ -128,8 +131,13 @@ std::unique_ptr<Model> make_model(const ModelConfig& config, const Weights& weig
   return std::make_unique<Kind>(config, weights);
 }
 
+Family gemma2_family();
+Family gemma3_family();
 Family gpt2_family();
 Family llama_family();
+Family mistral_family();
+Family phi3_family();
+Family qwen2_family();
 Family qwen3_family();
 
 std::span<const Family> all_families();

@@ -26,8 +26,8 @@ void read_windows(GgufKeyReader& keys, const WindowRule& rule, ModelConfig& conf
     fail<FormatError>("{}: {} must have an entry for each of {} layers", keys.file().source(), kWindowPattern,
                       config.layers);
   }
-  if (keys.get_or<std::int64_t>(kWindow, 0) == 0) return;
-  const std::int64_t window = keys.size(kWindow, {}, kLongestContext);
+  if (keys.get_or(kWindow, rule.gguf_fallback) == 0) return;
+  const std::int64_t window = keys.size(kWindow, rule.gguf_fallback, kLongestContext);
   for (std::int64_t layer = 0; layer < config.layers; ++layer) {
     LayerState& state = config.layer_states[layer];
     if (windowed[layer]) state = LayerState::windowed(state.kv, window);
@@ -41,7 +41,7 @@ void write_windows(const ModelConfig& config, const WindowRule& rule, GgufKeyWri
     windowed.push_back(config.attended_state(layer).window > 0);
     window = std::max(window, config.attended_state(layer).window);
   }
-  if (window == 0) return;
+  if (window == 0 && rule.gguf_fallback == 0) return;
   if (rule.period == 0 && window < config.context) {
     keys.set_ours(kWindow, static_cast<std::uint32_t>(window));
   } else {

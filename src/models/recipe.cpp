@@ -1,10 +1,12 @@
 #include "models/recipe.h"
 
 #include <algorithm>
+#include <array>
 #include <optional>
 #include <span>
 
 #include "base/fail.h"
+#include "models/checkpoint.h"
 #include "models/family.h"
 
 namespace treadle {
@@ -57,19 +59,23 @@ std::span<const Recipe> recipes() {
 }
 
 std::optional<Module> module_of(std::string_view name) {
-  if (name.ends_with(".attn_v.weight") || name.ends_with(".attn_qkv.weight")) return Module::attention_values;
-  if (name.ends_with(".attn_output.weight")) return Module::attention_output;
-  if (name.ends_with(".ffn_down.weight")) return Module::feed_forward_down;
+  if (name.ends_with("attn_k.weight")) return Module::attention_keys;
+  for (const char* values : {"attn_v.weight", "attn_qkv.weight", "attn_qkv_gate.weight"}) {
+    if (name.ends_with(values)) return Module::attention_values;
+  }
+  if (name.ends_with("attn_output.weight")) return Module::attention_output;
+  if (name.ends_with("ffn_down.weight") || name.ends_with("ffn_down_exps.weight")) return Module::feed_forward_down;
   return std::nullopt;
 }
 
-bool includes(Layers layers, std::int64_t layer, const ModelConfig& config) {
-  const std::int64_t eighth = config.layers / 8;
+/// Whether the `layer`th of `count` is among them.
+bool includes(Layers layers, std::int64_t layer, std::int64_t count, const ModelConfig& config) {
+  const std::int64_t eighth = count / 8;
   switch (layers) {
     case Layers::all:
       return true;
     case Layers::all_if_grouped:
-      return config.heads >= 4 * config.kv_heads;
+      return config.kv_heads > 0 && config.heads >= 4 * config.kv_heads;
     case Layers::first_two:
       return layer < 2;
     case Layers::first_four:
@@ -77,9 +83,9 @@ bool includes(Layers layers, std::int64_t layer, const ModelConfig& config) {
     case Layers::first_eighth:
       return layer < eighth;
     case Layers::first_sixteenth:
-      return layer < config.layers / 16;
+      return layer < count / 16;
     case Layers::spread:
-      return layer < eighth || layer >= config.layers * 7 / 8 || (layer - eighth) % 3 == 2;
+      return layer < eighth || layer >= count * 7 / 8 || (layer - eighth) % 3 == 2;
   }
   return false;
 }
@@ -102,22 +108,62 @@ DType with_small_blocks(DType dtype) {
   }
 }
 
+/// Where a module is so small a part of the model that more bits cost next to nothing.
+std::optional<DType> cheap_upgrade(const Recipe& recipe, Module module, DType usual, const ModelConfig& config) {
+  if (config.experts == 8 && module != Module::feed_forward_down) {
+    if (module != Module::attention_output) return DType::q8_0;
+    constexpr std::array coarse{DType::q2_k, DType::q3_k, DType::q4_k, DType::iq4_nl, DType::iq4_xs};
+    return std::ranges::count(coarse, recipe.base) > 0 && recipe.name != "q3_k_l" ? DType::q5_k : recipe.base;
+  }
+  const std::string_view architecture = config.family->architecture();
+  const bool is_70b =
+      config.layers == 80 && (architecture == "qwen2" || (architecture == "llama" && config.kv_heads < config.heads));
+  if (is_70b && module == Module::attention_values && (usual == DType::q3_k || usual == DType::q4_k))
+    return DType::q5_k;
+  return std::nullopt;
+}
+
+/// For a matrix that is the `layer`th of `count`.
+DType choose_in_layer(const Recipe& recipe, const WeightSpec& weight, std::int64_t layer, std::int64_t count,
+                      const ModelConfig& config) {
+  if (recipe.base == DType::mxfp4 && config.experts > 0) return weight.shape.rank() == 3 ? recipe.base : DType::q8_0;
+  const std::optional<Module> module = module_of(weight.name);
+  if (!module || is_float(recipe.base)) return recipe.base;
+  const auto upgrade = std::ranges::find_if(recipe.upgrades, [&](const Recipe::Upgrade& each) {
+    return each.module == module && includes(each.layers, layer, count, config);
+  });
+  const DType usual = upgrade == recipe.upgrades.end() ? recipe.base : upgrade->dtype;
+  return cheap_upgrade(recipe, *module, usual, config).value_or(usual);
+}
+
 }  // namespace
 
-DType Recipe::choose(const WeightSpec& weight, const ModelConfig& config, bool tied) const {
-  if (weight.role == WeightRole::vector || weight.role == WeightRole::exact_matrix) return DType::f32;
-  if (pure) return base;
-  if (weight.role == (tied ? WeightRole::token_embedding : WeightRole::head)) return head;
+std::vector<DType> Recipe::choose(const Checkpoint& checkpoint) const {
+  const ModelConfig& config = checkpoint.config();
+  const bool tied = checkpoint.find("output.weight") == nullptr;
+  const auto holds_values = [](const StoredWeight& each) {
+    return module_of(each.spec.name) == Module::attention_values;
+  };
+  // Not every layer has values, so these are counted among themselves.
+  const std::int64_t all_values = std::ranges::count_if(checkpoint.weights(), holds_values);
+  std::int64_t values = 0;
 
-  const std::optional<Module> module = module_of(weight.name);
-  const auto upgrade = std::ranges::find_if(upgrades, [&](const Upgrade& each) {
-    return each.module == module && includes(each.layers, weight.layer, config);
-  });
-  const DType dtype = upgrade == upgrades.end() ? base : upgrade->dtype;
-  // In a Llama of 70B the values are so small a part that more bits cost next to nothing.
-  const bool is_70b = config.family->name == "llama" && config.layers == 80 && config.kv_heads < config.heads;
-  const bool coarse = dtype == DType::q3_k || dtype == DType::q4_k;
-  return is_70b && coarse && module == Module::attention_values ? DType::q5_k : dtype;
+  std::vector<DType> dtypes;
+  for (const StoredWeight& weight : checkpoint.weights()) {
+    const WeightSpec& spec = weight.spec;
+    if (spec.role == WeightRole::vector || spec.role == WeightRole::exact_matrix) {
+      dtypes.push_back(DType::f32);
+    } else if (pure) {
+      dtypes.push_back(base);
+    } else if (tied ? spec.name.ends_with("token_embd.weight") : spec.role == WeightRole::head) {
+      dtypes.push_back(head);
+    } else if (holds_values(weight)) {
+      dtypes.push_back(choose_in_layer(*this, spec, values++, all_values, config));
+    } else {
+      dtypes.push_back(choose_in_layer(*this, spec, spec.layer, config.layers, config));
+    }
+  }
+  return dtypes;
 }
 
 Recipe find_recipe(std::string_view name) {

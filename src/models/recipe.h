@@ -8,15 +8,15 @@
 #include <string_view>
 #include <vector>
 
-#include "models/config.h"
-#include "models/weight_list.h"
 #include "treadle/dtype.h"
 
 namespace treadle {
 
+class Checkpoint;
+
 struct Recipe {
   /// The matrices that suffer most from rounding.
-  enum class Module : std::uint8_t { attention_values, attention_output, feed_forward_down };
+  enum class Module : std::uint8_t { attention_keys, attention_values, attention_output, feed_forward_down };
 
   enum class Layers : std::uint8_t {
     all,
@@ -49,7 +49,8 @@ struct Recipe {
   /// Every matrix gets `base`.
   bool pure = false;
 
-  DType choose(const WeightSpec& weight, const ModelConfig& config, bool tied) const;
+  /// The type of each of `checkpoint.weights()`.
+  std::vector<DType> choose(const Checkpoint& checkpoint) const;
 };
 
 /// By name, in either case. Throws ValueError, listing the names.

@@ -127,7 +127,8 @@ RopeConfig read_parameters(const Parameters& given, const ModelConfig& config, s
   if (kind == "default") return rope;
 
   const JsonValue& scaling = *given.inside;
-  const std::int64_t original_context = given.original_context(config.context);
+  const std::int64_t original_context =
+      given.original_context(config.family->rope.original_context.value_or(config.context));
   const double stretch = static_cast<double>(config.context) / static_cast<double>(original_context);
   if (kind == "linear") rope.factor = scaling.get<double>("factor");
   if (kind == "llama3") read_llama3(scaling, static_cast<double>(original_context), rope);

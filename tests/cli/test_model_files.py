@@ -2,6 +2,7 @@
 
 import json
 import math
+import re
 import struct
 
 import pytest
@@ -47,6 +48,63 @@ def test_every_spelling_of_rope(logprobs, name, outer_key, type_key, theta_outsi
     assert logprobs(model) == logprobs(small_model(name))
 
 
+def test_the_old_spelling_of_gemma_3(logprobs):
+    model = small_model("gemma3")
+    ropes = model.config.pop("rope_parameters")
+    del model.config["layer_types"]
+    model.config["sliding_window_pattern"] = 6
+    model.config["rope_local_base_freq"] = ropes["sliding_attention"]["rope_theta"]
+    model.config["rope_theta"] = ropes["full_attention"].pop("rope_theta")
+    model.config["rope_scaling"] = ropes["full_attention"]
+    assert logprobs(model) == logprobs(small_model("gemma3"))
+
+
+@pytest.mark.parametrize("kind", ["su", "yarn", "longrope"])
+def test_the_old_spellings_of_longrope(logprobs, kind):
+    model = small_model("phi3-longrope")
+    rope = model.config.pop("rope_parameters")
+    model.config |= {key: rope[key] for key in ("rope_theta", "partial_rotary_factor")}
+    model.config["rope_scaling"] = {"type": kind, **{key: rope[key] for key in ("short_factor", "long_factor")}}
+    assert logprobs(model) == logprobs(small_model("phi3-longrope"))
+
+
+def test_null_turns_off_what_an_absent_key_leaves_on(logprobs):
+    key = "final_logit_softcapping"
+    model = small_model("gemma2")
+    del model.config[key]
+    absent = logprobs(model)
+    model.config[key] = 30
+    assert logprobs(model) == absent
+    model.config[key] = None
+    assert logprobs(model) != absent
+
+
+@pytest.mark.parametrize("prefix", ["model.language_model.", "language_model.model."])
+def test_the_text_model_among_other_towers(logprobs, prefix):
+    model = small_model("gemma3-multimodal")
+    assert any("vision_tower" in key for key in model.tensors)
+    spellings = r"^(model\.language_model|language_model\.model)\."
+    outer = "model." * prefix.startswith("model.")
+    model.tensors = {
+        re.sub(spellings, prefix, key) if "language_model" in key else outer + key.removeprefix("model."): tensor
+        for key, tensor in model.tensors.items()
+    }
+    assert logprobs(model) == logprobs(small_model("gemma3-multimodal"))
+
+
+@pytest.mark.parametrize("marked_by", ["architectures", "modules.json"])
+def test_a_decoder_saved_without_a_head_opens_and_writes_nothing(treadle, tmp_path, refusal, marked_by):
+    model = small_model("qwen2")
+    del model.tensors[HEAD]
+    assert "tie_word_embeddings" in refusal(model)
+    if marked_by == "architectures":
+        model.config["architectures"] = ["Qwen2Model"]
+    else:
+        model.files["modules.json"] = []
+    assert not treadle.json("inspect", model.save(tmp_path / "model"), "--json")["tied_embeddings"]
+    assert "without a head" in refusal(model)
+
+
 @pytest.mark.parametrize(
     ("name", "setting", "phrases"),
     [
@@ -73,6 +131,16 @@ def test_every_spelling_of_rope(logprobs, name, outer_key, type_key, theta_outsi
         ("qwen3", {"layer_types": ["full_attention"]}, ["layer_types", "2 types"]),
         ("qwen3", {"layer_types": ["full_attention", "chunked_attention"]}, ["layer_types", "chunked_attention"]),
         ("qwen3", {"layer_types": ["full_attention", "sliding_attention"]}, ["layer_types", "sliding_attention"]),
+        ("qwen2", {"partial_rotary_factor": 0.5}, ["partial_rotary_factor"]),
+        ("qwen2", {"rope_parameters": {"rope_type": "yarn", "factor": 2, "beta_fast": -1}}, ["positive"]),
+        ("mistral", {"sliding_window": 0}, ["sliding_window", "not 0"]),
+        ("phi3", {"rope_parameters": {"partial_rotary_factor": 0.4}}, ["3 of a head's 8"]),
+        ("phi3", {"rope_scaling": {"type": "longrope", "short_factor": [1]}}, ["short_factor", "4 numbers"]),
+        ("gemma2", {"use_bidirectional_attention": True}, ["use_bidirectional_attention"]),
+        ("gemma2", {"final_logit_softcapping": -1}, ["soft cap", "-1"]),
+        ("gemma3", {"attn_logit_softcapping": 50}, ["attn_logit_softcapping"]),
+        ("gemma3", {"rope_parameters": {"rope_theta": 5}}, ["rope_parameters", "each kind of layer"]),
+        ("gemma3-multimodal", {"quantization_config": {"quant_method": "awq"}}, ["quantization_config"]),
         ("gpt2", {"scale_attn_by_inverse_layer_idx": True}, ["scale_attn_by_inverse_layer_idx"]),
         ("gpt2", {"scale_attn_weights": False}, ["scale_attn_weights"]),
         ("gpt2", {"n_head": 4}, ["15", "4 heads"]),

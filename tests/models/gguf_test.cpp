@@ -6,6 +6,7 @@
 #include <cstdint>
 
 #include "io/json.h"
+#include "models/family.h"
 #include "support/errors.h"
 #include "support/gguf_draft.h"
 #include "support/model_runs.h"
@@ -37,7 +38,7 @@ TEST(GgufModel, UnknownArchitectureListsTheKnownOnes) {
 TEST(GgufModel, SettingsThatAreNotImplementedAreRefusedByName) {
   EXPECT_TRUE(refuses<UnsupportedError>("llama.rope.scaling.type", std::string("ntk"), {"rope.scaling.type", "ntk"}));
   EXPECT_TRUE(refuses<UnsupportedError>("llama.expert_count", 8U, {"llama.expert_count", "8"}));
-  EXPECT_TRUE(refuses<UnsupportedError>("llama.attention.sliding_window", 16U, {"sliding_window"}));
+  EXPECT_TRUE(refuses<UnsupportedError>("llama.attention.sliding_window_pattern", 2U, {"sliding_window"}));
   EXPECT_TRUE(refuses<UnsupportedError>("llama.attention.causal", false, {"causal"}));
   EXPECT_TRUE(refuses<UnsupportedError>("llama.attention.value_length", 12U, {"value_length"}));
   EXPECT_TRUE(refuses<UnsupportedError>("llama.logit_scale", 0.5F, {"llama.logit_scale"}));
@@ -74,6 +75,25 @@ TEST(GgufModel, TheOldKeyForLinearScalingCounts) {
   EXPECT_NE(some_logits(draft), expected);
   draft.metadata.set("llama.rope.scale_linear", 3.0F);
   EXPECT_EQ(some_logits(draft), expected);
+}
+
+TEST(GgufModel, ALlamaWithAWindowIsAMistral) {
+  GgufDraft draft = draft_of("mistral");
+  EXPECT_EQ(draft.open().config().family->name, "mistral");
+  draft.metadata.erase("llama.attention.sliding_window");
+  EXPECT_EQ(draft.open().config().family->name, "llama");
+}
+
+TEST(GgufModel, APatternOfWindowsCoversEveryLayer) {
+  GgufDraft draft = draft_of("gemma2");
+  draft.metadata.set("gemma2.attention.sliding_window_pattern", std::vector{true, false});
+  EXPECT_TRUE(throws<FormatError>([&] { draft.open(); }, {"sliding_window_pattern", "3 layers"}));
+}
+
+TEST(GgufModel, LongRopeNeedsBothOfItsTensors) {
+  GgufDraft draft = draft_of("phi3-longrope");
+  draft.erase("rope_factors_short.weight");
+  EXPECT_TRUE(throws<FormatError>([&] { draft.open(); }, {"rope_factors_short.weight"}));
 }
 
 TEST(GgufModel, ABiasThatOneLayerLacksIsAnError) {

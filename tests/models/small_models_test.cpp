@@ -14,11 +14,24 @@ namespace {
 
 constexpr float kTolerance = 1e-3F;
 
+std::vector<TokenId> tokens_of(const Tensor& ids) {
+  std::vector<TokenId> tokens;
+  for (const float token : to_floats(ids)) tokens.push_back(static_cast<TokenId>(token));
+  return tokens;
+}
+
+float distance(std::span<const float> logits, std::span<const float> expected) {
+  if (logits.size() != expected.size()) return INFINITY;
+  float largest = 0;
+  for (std::size_t i = 0; i < logits.size(); ++i) largest = std::max(largest, std::abs(logits[i] - expected[i]));
+  return largest;
+}
+
 class SmallModel : public testing::TestWithParam<std::string> {
  protected:
   SmallModel() {
     const auto expected = load_safetensors(folder_ / "expected.safetensors");
-    for (const float token : to_floats(expected.at("tokens"))) tokens_.push_back(static_cast<TokenId>(token));
+    tokens_ = tokens_of(expected.at("tokens"));
     logits_ = to_floats(expected.at("logits"));
   }
 
@@ -26,11 +39,7 @@ class SmallModel : public testing::TestWithParam<std::string> {
   float error(const Checkpoint& checkpoint, Device& device, std::int64_t chunk, std::int64_t first_wanted = 0) const {
     Engine engine(checkpoint, device, {.memory = {.kv_type = DType::f32}, .chunk = chunk});
     const std::vector<float> logits = logits_of(engine, tokens_, first_wanted);
-    const std::span<const float> expected = std::span(logits_).subspan(first_wanted * engine.limits().vocabulary);
-    if (logits.size() != expected.size()) return INFINITY;
-    float largest = 0;
-    for (std::size_t i = 0; i < logits.size(); ++i) largest = std::max(largest, std::abs(logits[i] - expected[i]));
-    return largest;
+    return distance(logits, std::span(logits_).subspan(first_wanted * engine.limits().vocabulary));
   }
 
   void expect_agreement(const Checkpoint& checkpoint) const {
@@ -68,6 +77,13 @@ TEST_P(SmallModel, HasTheSameBitsHoweverItIsRun) {
   Engine engine(checkpoint, cpu(), {.memory = {.sequences = 2}, .chunk = 16});
   const SequenceHandle neighbour = engine.scheduler().add(std::span(tokens_).last(21), 0);
   EXPECT_EQ(logits_of(engine, tokens_), expected);
+
+  Engine forking(checkpoint, cpu(), {.memory = {.sequences = 2}});
+  const SequenceHandle original = forking.scheduler().add(tokens_, kNoLogits);
+  finish(forking, *original);
+  constexpr std::int64_t first = 40;
+  EXPECT_EQ(finish(forking, *forking.scheduler().fork(*original, first)),
+            std::vector(expected.begin() + first * checkpoint.config().vocabulary, expected.end()));
 }
 
 TEST_P(SmallModel, DescriptionTurnsAFolderIntoTheSameGguf) {
@@ -97,6 +113,21 @@ TEST_P(SmallModel, DescriptionTurnsAFolderIntoTheSameGguf) {
     for (std::size_t i = 0; i < values.size(); ++i) ASSERT_FLOAT_EQ(values[i], wanted[i]) << name;
   }
   EXPECT_LT(error(draft.open(), cpu(), 512), kTolerance);
+}
+
+TEST(LongRope, TheContextChoosesTheFactors) {
+  const std::filesystem::path folder = small_model("phi3-longrope");
+  const auto expected = load_safetensors(folder / "expected.safetensors");
+  constexpr std::int64_t original = 32;
+  const std::vector<TokenId> tokens = tokens_of(slice(expected.at("tokens"), 0, 0, original));
+  for (const std::filesystem::path& path : {folder, folder / "model.gguf"}) {
+    const auto logits = [&](std::int64_t context) {
+      Engine engine(Checkpoint(path), cpu(), {.memory = {.kv_type = DType::f32, .context = context}});
+      return logits_of(engine, tokens);
+    };
+    EXPECT_LT(distance(logits(original), to_floats(expected.at("short_logits"))), kTolerance);
+    EXPECT_LT(distance(logits(original + 1), to_floats(slice(expected.at("logits"), 0, 0, original))), kTolerance);
+  }
 }
 
 /// Every folder that tests/oracles/small_models.py has written.

@@ -39,6 +39,8 @@ class Case:
     unused: tuple[str, ...] = ()
     # Keys that config.json leaves to their defaults, as older versions of transformers did.
     omitted: tuple[str, ...] = ()
+    # If not 0, the logits of so many first tokens are also kept, as transformers gives them when there are no others.
+    short_prompt: int = 0
     # Settings that the converter needs and transformers does not save.
     converter_settings: dict[str, Any] = field(default_factory=dict)
     # Is given the converter's GGUFWriter, to add the keys that it drops or gets wrong.
@@ -119,4 +121,7 @@ def write_case(folder: Path, case: Case) -> None:
     config = {key: value for key, value in config.items() if key not in case.omitted}
     (folder / "config.json").write_text(json.dumps(config, indent=2) + "\n")
     write_gguf(folder, case)
-    save_file({"tokens": tokens[0].int(), "logits": logits}, folder / "expected.safetensors")
+    expected = {"tokens": tokens[0].int(), "logits": logits}
+    if case.short_prompt:
+        expected["short_logits"] = model(tokens[:, : case.short_prompt]).logits[0]
+    save_file(expected, folder / "expected.safetensors")

@@ -1,3 +1,5 @@
+import math
+
 import torch
 from small_model import PLAIN_ROPE, ROTARY, Case
 
@@ -10,8 +12,22 @@ LLAMA3_ROPE = {
     "high_freq_factor": 4.0,
     "original_max_position_embeddings": 32,
 }
+YARN_ROPE = {**PLAIN_ROPE, "rope_type": "yarn", "factor": 3.0, "original_max_position_embeddings": 32}
 
 CASES = {
+    "llama-yarn": Case(
+        "llama",
+        {
+            **ROTARY,
+            "hidden_size": 16,
+            "intermediate_size": 9,
+            "num_attention_heads": 2,
+            "rope_parameters": {**YARN_ROPE, "mscale": 1.0, "mscale_all_dim": 0.7},
+        },
+        torch.float16,
+        [{"rope_parameters": YARN_ROPE}],
+        amend_gguf=lambda writer: writer.add_rope_scaling_attn_factors(1 / (1 + 0.07 * math.log(3))),
+    ),
     "llama": Case(
         "llama",
         {
