@@ -7,9 +7,12 @@ treadle_test(engine
   SOURCES
     allocations.cpp
     engine_test.cpp
+    every_model_test.cpp
     launches_test.cpp
+    packed_test.cpp
     same_bits_test.cpp
     sampler_test.cpp
+    scheduler_state_test.cpp
     scheduler_test.cpp
     split_test.cpp
     warm_step_test.cpp

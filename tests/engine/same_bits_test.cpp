@@ -7,8 +7,7 @@
 #include <bit>
 #include <set>
 
-#include "engine/random_model.h"
-#include "support/model_runs.h"
+#include "engine/fixture_models.h"
 
 namespace treadle::test {
 namespace {
@@ -30,10 +29,10 @@ std::string to_string(const Way& way) {
 /// Runs the prompt in three parts, while other sequences come, decode and go around it.
 std::vector<float> logits_in_a_crowd(Engine& engine, std::span<const TokenId> prompt, std::int64_t first_wanted) {
   Scheduler& scheduler = engine.scheduler();
-  SequenceHandle leaver = scheduler.add(random_tokens(3, 11), 1);
-  const SequenceHandle decoder = scheduler.add(random_tokens(2, 12), 1);
-  const SequenceHandle sequence = scheduler.add(prompt.first(5), first_wanted);
-  const SequenceHandle follower = scheduler.add(random_tokens(4, 13), kNoLogits);
+  SequenceHandle leaver = start_sequence(scheduler, random_tokens(3, 11), 1);
+  const SequenceHandle decoder = start_sequence(scheduler, random_tokens(2, 12), 1);
+  const SequenceHandle sequence = start_sequence(scheduler, prompt.first(5), first_wanted);
+  const SequenceHandle follower = start_sequence(scheduler, random_tokens(4, 13), kNoLogits);
   std::vector<float> logits = finish(engine, *sequence);
   leaver.reset();
   for (const std::span<const TokenId> part : {prompt.subspan(5, 1), prompt.subspan(6)}) {
@@ -55,10 +54,10 @@ struct Subject {
                   {.memory = {.kv_type = kv_type, .context = std::ssize(prompt), .sequences = 3},
                    .chunk = way.chunk,
                    .execution = way.execution});
-    if (way.crowded) logits_of(engine, std::span(prompt).last(2));  // so that a page is recycled
+    if (way.crowded) sequence_logits(engine, std::span(prompt).last(2), 0);  // so that a page or slot is recycled
     fill_cache_with_nan(engine);
     return way.crowded ? logits_in_a_crowd(engine, prompt, way.first_wanted)
-                       : logits_of(engine, prompt, way.first_wanted);
+                       : sequence_logits(engine, prompt, way.first_wanted);
   }
 
   void expect_same_bits(std::initializer_list<Way> ways) const {
@@ -136,28 +135,15 @@ TEST_P(SameBitsPastAChunk, OneChoiceAtATime) {
 
 INSTANTIATE_TEST_SUITE_P(Each, SameBitsPastAChunk, testing::Values(DType::f32, DType::q4_0), dtype_name);
 
-TEST(SameBits, WithOddSizes) {
-  for (const char* model : {"llama", "qwen3", "gpt2"}) {
-    Subject{Checkpoint(small_model(model)), DType::f16, random_tokens(45, 5)}.expect_same_bits_in_mixed_ways();
-  }
+class SameBitsForModel : public testing::TestWithParam<std::string> {};
+
+TEST_P(SameBitsForModel, InMixedWays) {
+  const Checkpoint checkpoint(small_model(GetParam()));
+  const bool is_short = checkpoint.config().family->positions == Positions::learned;
+  Subject{checkpoint, DType::f16, random_tokens(is_short ? 45 : 90, 5)}.expect_same_bits_in_mixed_ways();
 }
 
-TEST(SameBits, AfterAFork) {
-  Engine engine(random_model("llama", DType::q8_0).open(), cpu(), {.memory = {.sequences = 2}});
-  const std::vector<TokenId> prompt = random_tokens(80, 6);
-  const std::vector<float> expected = logits_of(engine, prompt, 75);
-  fill_cache_with_nan(engine);
-
-  SequenceHandle parent = engine.scheduler().add(std::span(prompt).first(70), kNoLogits);
-  finish(engine, *parent);
-  const SequenceHandle child = engine.scheduler().fork(*parent, 75);
-  for (const TokenId token : random_tokens(30, 7)) engine.scheduler().append(*parent, token);
-  finish(engine, *parent);
-  parent.reset();
-  logits_of(engine, random_tokens(100, 8));  // overwrites whatever the parent gave back
-  for (const TokenId token : std::span(prompt).subspan(70)) engine.scheduler().append(*child, token);
-  EXPECT_EQ(finish(engine, *child), expected);
-}
+INSTANTIATE_TEST_SUITE_P(Each, SameBitsForModel, testing::ValuesIn(generating_models()), fixture_name);
 
 }  // namespace
 }  // namespace treadle::test

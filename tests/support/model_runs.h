@@ -42,15 +42,21 @@ inline std::vector<float> logits_of(Engine& engine, std::span<const TokenId> sou
   return finish(engine, *sequence);
 }
 
-/// Every page and slot of an engine on the CPU. Bytes of all ones are NaN in each float type, and in the scale of a
-/// q8_0 block.
-inline void fill_cache_with_nan(const Engine& engine) {
+/// All the pages and slots of all layers.
+inline std::vector<Tensor> cache_tensors(const Engine& engine) {
+  std::vector<Tensor> tensors;
   for (const LayerCache& cache : engine.runner().cache()) {
-    std::vector<Tensor> tensors = cache.recurrent;
     tensors.insert(tensors.end(), {cache.own.keys, cache.own.values, cache.source.keys, cache.source.values});
-    for (const Tensor& tensor : tensors) {
-      if (tensor) std::memset(tensor.data().buffer->host(), 0xFF, tensor.data().buffer->bytes());
-    }
+    tensors.insert(tensors.end(), cache.recurrent.begin(), cache.recurrent.end());
+  }
+  std::erase_if(tensors, [](const Tensor& tensor) { return !tensor; });
+  return tensors;
+}
+
+/// For an engine on the CPU. Bytes of all ones are NaN in each float type, and in the scale of a q8_0 block.
+inline void fill_cache_with_nan(const Engine& engine) {
+  for (const Tensor& tensor : cache_tensors(engine)) {
+    std::memset(tensor.data().buffer->host(), 0xFF, tensor.data().buffer->bytes());
   }
 }
 

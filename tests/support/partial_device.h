@@ -29,6 +29,7 @@ class PartialDevice final : public conformance::ForwardingDevice {
   }
 
   void upload(std::span<const std::byte> bytes, Address destination) override {
+    ++uploads;
     inner().upload(bytes, reveal(destination));
   }
 
@@ -64,6 +65,7 @@ class PartialDevice final : public conformance::ForwardingDevice {
 
   std::int64_t free_bytes = std::int64_t{1} << 30;
   std::int64_t allocations = 0;
+  std::int64_t uploads = 0;
   std::int64_t downloaded_bytes = 0;
   std::int64_t recordings = 0;
 

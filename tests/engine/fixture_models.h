@@ -1,0 +1,54 @@
+#pragma once
+
+// Tests that run on every small model, whatever its family and its kinds of state.
+
+#include <gtest/gtest.h>
+
+#include <algorithm>
+#include <filesystem>
+#include <initializer_list>
+#include <string>
+#include <vector>
+
+#include "engine/random_model.h"
+#include "models/family.h"
+#include "support/model_runs.h"
+
+namespace treadle::test {
+
+/// The names of the fixtures of these structures.
+inline std::vector<std::string> fixture_models(std::initializer_list<Structure> structures) {
+  std::vector<std::string> names;
+  for (const auto& entry : std::filesystem::directory_iterator(small_model(""))) {
+    if (!std::filesystem::exists(entry.path() / "config.json")) continue;
+    const Structure structure = Checkpoint(entry.path()).config().family->structure;
+    if (std::ranges::count(structures, structure) > 0) names.push_back(entry.path().filename());
+  }
+  std::ranges::sort(names);
+  return names;
+}
+
+inline std::vector<std::string> generating_models() {
+  return fixture_models({Structure::decoder, Structure::encoder_decoder});
+}
+
+inline std::string fixture_name(const testing::TestParamInfo<std::string>& info) {
+  std::string name = info.param;
+  std::ranges::replace_if(name, [](char letter) { return letter == '-' || letter == '.'; }, '_');
+  return name;
+}
+
+/// A sequence with a position for each token, in any model. In an encoder-decoder, the first token gives way to the
+/// start token, and chooses a source of more than a page.
+inline SequenceHandle start_sequence(Scheduler& scheduler, std::span<const TokenId> tokens, std::int64_t first_wanted) {
+  if (!scheduler.limits().start_token) return scheduler.add(tokens, first_wanted);
+  SequenceHandle sequence = scheduler.add(random_tokens(33 + tokens[0] % 9, tokens[0]), first_wanted);
+  for (const TokenId token : tokens.subspan(1)) scheduler.append(*sequence, token);
+  return sequence;
+}
+
+inline std::vector<float> sequence_logits(Engine& engine, std::span<const TokenId> tokens, std::int64_t first_wanted) {
+  return finish(engine, *start_sequence(engine.scheduler(), tokens, first_wanted));
+}
+
+}  // namespace treadle::test
