@@ -104,6 +104,12 @@ CONVERSATIONS = {
     "arguments as text": ask(
         QUESTION, say("assistant", "", tool_calls=[call("call00001", "forecast", '{"days": 2}')]), RESULT, tools=TOOLS
     ),
+    "malformed arguments": ask(
+        QUESTION, say("assistant", "", tool_calls=[call("call00001", "forecast", '{"days": ')]), RESULT, tools=TOOLS
+    ),
+    "a call with no function": ask(
+        QUESTION, say("assistant", "", tool_calls=[{"id": "call00001"}]), RESULT, tools=TOOLS
+    ),
     "reasoning": ask(
         QUESTION,
         say("assistant", "Yes.", reasoning_content=THOUGHT),
@@ -115,5 +121,6 @@ CONVERSATIONS = {
     "reasoning before a tool call": ask(
         QUESTION, say("assistant", "", reasoning=THOUGHT, tool_calls=[FORECAST]), RESULT, tools=TOOLS
     ),
+    "thinking": ask(SYSTEM, QUESTION, ANSWER, FOLLOW_UP, tools=TOOLS, enable_thinking=True),
     "no thinking": ask(QUESTION, enable_thinking=False, reasoning_effort="low"),
 }
