@@ -39,7 +39,7 @@ require_packages() {
 }
 
 require_build_packages() {
-  require_packages g++ cmake ninja-build pkg-config ca-certificates libfmt-dev libspdlog-dev libcli11-dev \
+  require_packages g++ cmake ninja-build pkg-config ca-certificates libfmt-dev libspdlog-dev libcli11-dev libedit-dev \
     nlohmann-json3-dev libpcre2-dev libutf8proc-dev 'libcurl4-openssl-dev|libcurl4-gnutls-dev' libssl-dev
 }
 

@@ -1,10 +1,15 @@
 find_package(CLI11 REQUIRED)
+find_package(PkgConfig REQUIRED)
+pkg_check_modules(libedit REQUIRED IMPORTED_TARGET libedit)
 
 add_executable(treadle
   bench.cpp
+  chat.cpp
+  conversation.cpp
   convert.cpp
   devices.cpp
   inspect.cpp
+  line_editor.cpp
   main.cpp
   model_options.cpp
   model_text.cpp
@@ -13,11 +18,13 @@ add_executable(treadle
   output.cpp
   parser.cpp
   perplexity.cpp
+  reply.cpp
+  reply_options.cpp
   run.cpp
   template.cpp
   tokenize.cpp)
 treadle_compile_rules(treadle)
-target_link_libraries(treadle PRIVATE CLI11::CLI11
+target_link_libraries(treadle PRIVATE CLI11::CLI11 PkgConfig::libedit
   treadle_backends
   treadle_conformance
   treadle_engine

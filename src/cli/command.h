@@ -21,6 +21,7 @@ class Command {
 };
 
 std::unique_ptr<Command> make_bench_command();
+std::unique_ptr<Command> make_chat_command();
 std::unique_ptr<Command> make_convert_command();
 std::unique_ptr<Command> make_devices_command();
 std::unique_ptr<Command> make_inspect_command();

@@ -1,8 +1,5 @@
-#include <algorithm>
 #include <csignal>
-#include <cstdio>
 #include <new>
-#include <string>
 #include <vector>
 
 #include "cli/command.h"
@@ -18,6 +15,7 @@ constexpr int kBadUsage = 2;
 std::vector<CommandEntry> commands() {
   return {
       {"run", "Continue a prompt, or answer it", make_run_command},
+      {"chat", "Hold a conversation", make_chat_command},
       {"tokenize", "Turn text into token ids", make_tokenize_command},
       {"template", "Render a chat template", make_template_command},
       {"convert", "Write a model as GGUF, quantised or not", make_convert_command},
@@ -29,10 +27,8 @@ std::vector<CommandEntry> commands() {
   };
 }
 
-int report(std::string message, int status) {
-  // A message may quote a file's content, which must neither break the line nor drive the terminal.
-  std::replace_if(message.begin(), message.end(), [](unsigned char byte) { return byte < ' '; }, ' ');
-  std::fprintf(stderr, "treadle: %s\n", message.c_str());
+int report(const char* message, int status) {
+  report_error(message);
   return status;
 }
 

@@ -24,7 +24,13 @@ void print(fmt::format_string<Args...> format, Args&&... args) {
   write_output(fmt::format(format, std::forward<Args>(args)...));
 }
 
-/// Valid UTF-8 as a JSON string, with its quotes.
+/// Text that cannot drive a terminal: control characters other than LF and tab are spelt out, as in \x1B.
+std::string escape_controls(std::string_view text);
+
+/// Writes an error's message to standard error, as one line.
+void report_error(std::string message);
+
+/// Valid UTF-8 as a JSON string, with its quotes and with no control character.
 std::string json_string(std::string_view text);
 
 /// A JSON array of what `to_json` makes of each item.

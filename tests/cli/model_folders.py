@@ -71,7 +71,13 @@ TEMPLATE = (
     "{{ '>' if add_generation_prompt }}"
 )
 SCRIPTS = [[*b">ABENDZ", END, *b"?"], [*"#🙂!".encode(), END], [*b'$"\\\n\t\x01', 259, START, *b"~", END]]
-NEXT = {token: following for script in SCRIPTS for token, following in pairwise(script)}
+
+
+def successors(scripts: list[list[int]]) -> dict[int, int]:
+    return {token: following for script in scripts for token, following in pairwise(script)}
+
+
+NEXT = successors(SCRIPTS)
 
 
 def byte_tokenizer() -> dict[str, Any]:
@@ -95,14 +101,15 @@ def byte_tokenizer() -> dict[str, Any]:
     }
 
 
-def scripted_model(confidence: float = 20) -> Folder:
-    """A Llama whose logits are `confidence` for NEXT[last token] and 0 for all others."""
+def scripted_model(confidence: float = 20, scripts: list[list[int]] = SCRIPTS) -> Folder:
+    """A Llama whose logits are `confidence` for the token that follows the last in a script, and 0 for all others."""
+    following = successors(scripts)
     size = VOCABULARY
     cells = [(row, column) for row in range(size) for column in range(size)]
     tensors = {
         "model.embed_tokens.weight": floats([size, size], [row == column for row, column in cells]),
         "model.norm.weight": floats([size], [size**-0.5] * size),
-        "lm_head.weight": floats([size, size], [confidence * (NEXT.get(column) == row) for row, column in cells]),
+        "lm_head.weight": floats([size, size], [confidence * (following.get(column) == row) for row, column in cells]),
     }
     for module in ["input_layernorm", "post_attention_layernorm"]:
         tensors[f"model.layers.0.{module}.weight"] = floats([size], [1] * size)

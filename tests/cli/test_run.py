@@ -1,6 +1,7 @@
 """`treadle run`, on a model whose replies are scripted."""
 
 import json
+import os
 import subprocess
 
 import pytest
@@ -29,6 +30,7 @@ def test_json(run):
         "finish_reason": "stop",
         "seed": 2**64 - 1,
         "logprobs": [],
+        "cached_tokens": 0,
     }
 
 
@@ -51,17 +53,30 @@ def test_system_raw_and_tokens(run):
     assert run("--tokens", "62")["text"] == "ABENDZ"
 
 
+def test_there_is_one_start_token_whether_the_template_the_text_or_the_tokenizer_gives_it(run):
+    for options in (["-p", "a"], ["--raw", "-p", "<s>a"], ["--raw", "-p", "a"]):
+        prompt = run(*options)["prompt_tokens"]
+        assert (prompt[0], prompt.count(START)) == (START, 1)
+
+
 def test_a_quoted_marker_stays_text_unless_asked(run):
     assert run("-p", "</s>")["prompt_tokens"] == [START, *b"user:</s>", END, *b">"]
     assert run("-p", "</s>", "--parse-special")["prompt_tokens"] == [START, *b"user:", END, END, *b">"]
 
 
-@pytest.mark.parametrize("content", [b"a\nb", b"\xef\xbb\xbfa\r\nb", "a\r\nb".encode("utf-16")])
+@pytest.mark.parametrize(
+    "content",
+    [b"a\nb", b"a\nb\n", b"\xef\xbb\xbfa\r\nb\r\n", "a\r\nb".encode("utf-16"), "\ufeffa\nb\n".encode("utf-16-be")],
+)
 def test_a_prompt_file_however_it_was_saved(run, tmp_path, content):
     (tmp_path / "prompt").write_bytes(content)
     expected = run("-p", "a\nb")["prompt_tokens"]
     assert run("-f", tmp_path / "prompt")["prompt_tokens"] == expected
     assert run("-f", "-", stdin=content)["prompt_tokens"] == expected
+
+
+def test_a_raw_prompt_file_keeps_its_last_line_end(run):
+    assert run("--raw", "-f", "-", stdin="a\r\n")["prompt_tokens"] == [START, *b"a\n"]
 
 
 @pytest.mark.parametrize(
@@ -82,9 +97,14 @@ def test_endings(treadle, model, run, options, text, reason):
     assert treadle.output("run", model, "-p", "Hi", *options) == text + "\n"
 
 
-def test_a_character_that_comes_a_byte_at_a_time(treadle, model):
-    assert treadle.output("run", model, "--raw", "-p", "#") == "🙂!\n"
-    assert treadle.output("run", model, "--raw", "-p", "#", "-n", 2, env={"TREADLE_LOG": "debug"}) == "\ufffd\n"
+@pytest.mark.parametrize(("limit", "text"), [(2, "\ufffd"), (4, "🙂"), (9, "🙂!")])
+def test_a_character_that_comes_a_byte_at_a_time(treadle, model, run, limit, text):
+    options = ["--raw", "-p", "#", "-n", str(limit)]
+    done = subprocess.run(
+        [treadle.path, "run", model, *options], env={**os.environ, "TREADLE_LOG": "debug"}, capture_output=True
+    )
+    assert done.stdout.decode() == run(*options)["text"] + "\n" == text + "\n"
+    assert "debug" in done.stderr.decode(errors="strict")
 
 
 def test_a_full_context_ends_the_reply_and_says_so(treadle, model):
