@@ -8,6 +8,7 @@ import struct
 import pytest
 from model_folders import FIXTURES, Stored, floats, read_tensors, small_model, write_tensors
 
+CASES = sorted(path.parent.name for path in FIXTURES.glob("*/expected.safetensors"))
 RUN = ["--tokens", ",".join(str(7 * i % 53) for i in range(40)), "-n", 2, "--logprobs", 53, "--json"]
 EMBEDDING, HEAD = "model.embed_tokens.weight", "lm_head.weight"
 
@@ -22,15 +23,17 @@ def refusal(treadle, tmp_path):
     return lambda folder: treadle.error("run", folder.save(tmp_path / "model"), *RUN)
 
 
-@pytest.mark.parametrize("file", ["", "model.gguf"])
-@pytest.mark.parametrize("name", ["llama", "qwen3", "gpt2"])
-def test_logprobs_are_those_of_transformers(treadle, name, file):
+@pytest.mark.parametrize(("file", "devices"), [("", "cpu"), ("model.gguf", "cpu,reference"), ("", "opencl:0")])
+@pytest.mark.parametrize("name", CASES)
+def test_logprobs_are_those_of_transformers(treadle, name, file, devices):
+    if devices == "opencl:0" and devices not in treadle.output("devices"):
+        pytest.skip("there is no OpenCL device")
     expected = read_tensors(FIXTURES / name / "expected.safetensors")
     tokens = list(struct.unpack("<45i", expected["tokens"].data))
     logits = struct.unpack("<53f", expected["logits"].data[-4 * 53 :])
     offset = math.log(sum(map(math.exp, logits)))
     options = ["-n", 1, "--kv-type", "f32", "--logprobs", 99, "--json", "--temperature", 0.1, "--top-k", 2]
-    (step,) = treadle.json("run", FIXTURES / name / file, "--tokens", tokens, *options)["logprobs"]
+    (step,) = treadle.json("run", FIXTURES / name / file, "--tokens", tokens, "--device", devices, *options)["logprobs"]
     assert [entry["id"] for entry in step] == sorted(range(53), key=lambda token: -logits[token])
     assert all(abs(entry["logprob"] - (logits[entry["id"]] - offset)) < 1e-3 for entry in step)
 

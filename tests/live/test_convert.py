@@ -39,6 +39,8 @@ RANDOM_MODELS = {
         decoder(transformers.LlamaConfig, 2, 96, 80, 2, rope_parameters=LLAMA3_ROPE, attention_bias=True),
     ),
     "qwen3": ("qwen", decoder(transformers.Qwen3Config, 3, 256, 288, 2, tie_word_embeddings=True)),
+    "qwen2": ("qwen", decoder(transformers.Qwen2Config, 2, 256, 256, 1)),
+    "phi3": ("llama2", decoder(transformers.Phi3Config, 3, 256, 256, 2, pad_token_id=None, eos_token_id=None)),
     "gpt2": ("gpt2", transformers.GPT2Config(n_layer=5, n_embd=256, n_inner=256, n_head=4, vocab_size=640)),
 }
 
