@@ -25,13 +25,10 @@ namespace fs = std::filesystem;
 
 constexpr std::string_view kScheme = "hf://";
 constexpr const char* kConfigName = "config.json";
-constexpr std::array kOptionalNames{"generation_config.json",
-                                    "tokenizer.json",
-                                    "tokenizer_config.json",
-                                    "special_tokens_map.json",
-                                    "chat_template.jinja",
-                                    "chat_template.json",
-                                    "additional_chat_templates/tool_use.jinja"};
+constexpr std::array kOptionalNames{
+    "generation_config.json",  "tokenizer.json",     "tokenizer_config.json",
+    "special_tokens_map.json", "vocab.txt",          "added_tokens.json",
+    "chat_template.jinja",     "chat_template.json", "additional_chat_templates/tool_use.jinja"};
 constexpr std::size_t kMostSuggestions = 30;
 
 /// `owner/name`, and the file after the colon if there is one.

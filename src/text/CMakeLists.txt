@@ -46,10 +46,12 @@ treadle_layer(text
     tokenizer/json_steps.cpp
     tokenizer/load_folder.cpp
     tokenizer/load_gguf.cpp
+    tokenizer/load_gguf_models.cpp
     tokenizer/normal_form.cpp
     tokenizer/pattern.cpp
     tokenizer/prefix_tree.cpp
     tokenizer/save_gguf.cpp
+    tokenizer/save_gguf_models.cpp
     tokenizer/spec.cpp
     tokenizer/steps.cpp
     tokenizer/tokenizer.cpp

@@ -3,11 +3,15 @@
 import itertools
 import struct
 from collections.abc import Mapping
+from typing import Any
+
+# From a byte to the next node, and from zero to the place of a replacement.
+Node = dict[int, Any]
 
 
 def precompile(rules: Mapping[str, str]) -> bytes:
     strings = b""
-    root: dict = {}
+    root: Node = {}
     for key, replacement in rules.items():
         node = root
         for byte in key.encode():
@@ -16,9 +20,9 @@ def precompile(rules: Mapping[str, str]) -> bytes:
         strings += replacement.encode() + b"\0"
 
     units = {0: 0}
-    bases = set()
+    bases: set[int] = set()
 
-    def place(node: dict, index: int) -> None:
+    def place(node: Node, index: int) -> None:
         """A child lies at its parent's base XOR its byte, and no two parents may share a base."""
         free = (base for base in itertools.count(1) if base not in bases)
         base = next(base for base in free if all(base ^ byte not in units for byte in node))

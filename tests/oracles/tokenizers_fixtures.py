@@ -60,7 +60,8 @@ def word_piece(normalizer: normalizers.Normalizer) -> Tokenizer:
     tokenizer.decoder = decoders.WordPiece()
     special = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]"]
     trainer = trainers.WordPieceTrainer(vocab_size=600, limit_alphabet=150, special_tokens=special, show_progress=False)
-    tokenizer.train_from_iterator(CORPUS, trainer)
+    # GGUF has a use of its own for this character.
+    tokenizer.train_from_iterator([text.replace("▁", "") for text in CORPUS], trainer)
     return tokenizer
 
 
@@ -115,6 +116,41 @@ def llama3() -> Tokenizer:
     tokenizer.post_processor = processors.Sequence(
         [processors.ByteLevel(), template(tokenizer, "<|begin_of_text|> $A")]
     )
+    return tokenizer
+
+
+def qwen35() -> Tokenizer:
+    pattern = Regex(
+        r"(?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\r\n\p{L}\p{N}]?[\p{L}\p{M}]+|\p{N}| ?[^\s\p{L}\p{M}\p{N}]+[\r\n]*"
+        r"|\s*[\r\n]+|\s+(?!\S)|\s+"
+    )
+    steps = pre.Split(pattern, "isolated"), pre.ByteLevel(add_prefix_space=False, use_regex=False)
+    tokenizer = byte_level(*steps, normalizer=normalizers.NFC())
+    tokenizer.add_special_tokens(["<|im_start|>", "<|im_end|>"])
+    return tokenizer
+
+
+def cased_pattern(ending: str, digits: str) -> Regex:
+    """Tekken's and GPT-4o's, which start a new word at a capital."""
+    lead, upper, lower = r"[^\r\n\p{L}\p{N}]?", r"[\p{Lu}\p{Lt}\p{Lm}\p{Lo}\p{M}]", r"[\p{Ll}\p{Lm}\p{Lo}\p{M}]"
+    words = f"{lead}{upper}*{lower}+{ending}|{lead}{upper}+{lower}*{ending}"
+    return Regex(rf"{words}|{digits}| ?[^\s\p{{L}}\p{{N}}]+[\r\n/]*|\s*[\r\n]+|\s+(?!\S)|\s+")
+
+
+def tekken() -> Tokenizer:
+    """That of the newer Mistral models."""
+    split = pre.Split(cased_pattern("", r"\p{N}"), "isolated")
+    tokenizer = byte_level(split, pre.ByteLevel(add_prefix_space=False, use_regex=False))
+    tokenizer.model.ignore_merges = True
+    tokenizer.add_special_tokens(["<s>", "[INST]"])
+    tokenizer.post_processor = template(tokenizer, "<s> $A")
+    return tokenizer
+
+
+def phi4() -> Tokenizer:
+    split = pre.Split(cased_pattern("(?i:'s|'t|'re|'ve|'m|'ll|'d)?", r"\p{N}{1,3}"), "removed", invert=True)
+    tokenizer = byte_level(split, pre.ByteLevel(add_prefix_space=False, use_regex=False))
+    tokenizer.add_special_tokens(["<|endoftext|>", AddedToken("<|end|>", rstrip=True)])
     return tokenizer
 
 
@@ -253,7 +289,7 @@ def expectations(tokenizer: Tokenizer, blind: Tokenizer, text: str) -> dict[str,
 
 def encoder_inputs(tokenizer: Tokenizer) -> list[dict[str, object]]:
     """Texts and pairs whose lengths fall on each side of odd and even limits."""
-    cases = []
+    cases: list[dict[str, object]] = []
     short, long, longer = "the", "the of and to in", "it was for on are with they be"
     pairs = [(short, longer), (longer, short), (long, longer), (longer, long), (long, long), ("", long)]
     for texts in [(long,), ("",), *pairs]:
@@ -273,7 +309,21 @@ def compact(value: object) -> str:
 
 
 def main() -> None:
-    decoders_own = (gpt2, smollm, llama3, qwen, llama2, mistral, gemma, neox, added_tokens, splits)
+    decoders_own = (
+        gpt2,
+        smollm,
+        llama3,
+        qwen,
+        qwen35,
+        tekken,
+        phi4,
+        llama2,
+        mistral,
+        gemma,
+        neox,
+        added_tokens,
+        splits,
+    )
     encoders_own = (roberta, bert_uncased, bert_cased, t5, xlm_roberta)
     for make in (*decoders_own, *encoders_own):
         if sys.argv[1:] and make.__name__ not in sys.argv[1:]:

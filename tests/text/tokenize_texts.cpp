@@ -1,10 +1,11 @@
-// For the live tests: `tokenize_texts MODEL` encodes each string of a JSON array on standard input, with special tokens
-// parsed but not added. It prints the ids, the bytes that they decode to, and how long loading and encoding took.
+// For the live tests and bench/tokenizers: `tokenize_texts MODEL [FILE]` encodes each string of a JSON array, read from
+// standard input by default, with special tokens parsed but not added. It prints the CPU time that loading and encoding
+// took, then the ids of each string and the bytes that they decode to.
 
 #include <fmt/format.h>
 
-#include <chrono>
 #include <cstdio>
+#include <ctime>
 
 #include "io/gguf.h"
 #include "io/json.h"
@@ -12,22 +13,20 @@
 
 int main(int argc, char** argv) {
   using namespace treadle;
-  using Clock = std::chrono::steady_clock;
-  if (argc != 2) return 2;
+  const auto seconds = [] { return static_cast<double>(std::clock()) / CLOCKS_PER_SEC; };
+  if (argc != 2 && argc != 3) return 2;
   try {
-    const auto texts = JsonValue::read("-").as<std::vector<std::string>>();
+    const auto texts = JsonValue::read(argc == 3 ? argv[2] : "-").as<std::vector<std::string>>();
     const std::filesystem::path model = argv[1];
-    const auto start = Clock::now();
+    const double start = seconds();
     const Tokenizer tokenizer =
         (is_directory(model) ? load_tokenizer(model) : load_tokenizer(open_gguf(model))).value();
-    const auto loaded = Clock::now();
+    const double loaded = seconds();
     std::vector<std::vector<TokenId>> encoded;
     encoded.reserve(texts.size());
     for (const std::string& text : texts) encoded.push_back(tokenizer.encode(text, {.add_special = false}));
-    const std::chrono::duration<double> encoding = Clock::now() - loaded;
-    const std::chrono::duration<double> loading = loaded - start;
 
-    fmt::print("{{\"load_seconds\": {}, \"encode_seconds\": {}}}\n", loading.count(), encoding.count());
+    fmt::print("{{\"load_seconds\": {}, \"encode_seconds\": {}}}\n", loaded - start, seconds() - loaded);
     for (const std::vector<TokenId>& ids : encoded) {
       const std::string decoded = tokenizer.decode(ids);
       const std::vector<unsigned char> bytes(decoded.begin(), decoded.end());

@@ -1,5 +1,6 @@
 #include "support/errors.h"
 #include "support/scratch_folder.h"
+#include "text/tokenizer/spec.h"
 #include "text/tokenizer_support.h"
 #include "treadle/error.h"
 
@@ -13,8 +14,9 @@ class TokenizerFolder : public testing::Test {
   void write(const char* name, const std::string& content) const { scratch.write(name, content); }
 
   /// Loads the tokenizer with one piece of its file replaced.
-  void load_with(const std::string& from, const std::string& to) const {
-    write("tokenizer.json", std::string(original).replace(original.find(from), from.size(), to));
+  void load_with(const std::string& from, const std::string& to, const std::string& name = "qwen") const {
+    std::string document = read_file(tokenizer_folder(name) / "tokenizer.json");
+    write("tokenizer.json", document.replace(document.find(from), from.size(), to));
     load_tokenizer(folder);
   }
 
@@ -84,6 +86,72 @@ TEST_F(TokenizerFolder, ReportsDamage) {
 
   write("tokenizer_config.json", R"({"eos_token": "<absent>"})");
   EXPECT_TRUE(reported("", "", "<absent>"));
+}
+
+TEST_F(TokenizerFolder, ChecksWordPieceAndUnigram) {
+  const auto reported = [&](const char* name, const std::string& from, const std::string& to, std::string_view phrase) {
+    return throws<FormatError>([&] { load_with(from, to, name); }, {phrase});
+  };
+  EXPECT_TRUE(reported("bert_cased", R"("unk_token":"[UNK]")", R"("unk_token":"[?]")", "unk_token"));
+  EXPECT_TRUE(reported("bert_cased", R"(["[SEP]",3])", R"(["[SEP]",900])", "id 900"));
+  EXPECT_TRUE(reported("bert_cased", R"(["[SEP]",3])", "[3]", "a token and its id"));
+  EXPECT_TRUE(reported("t5", R"("unk_id":2)", R"("unk_id":900)", "id 900"));
+  EXPECT_TRUE(reported("t5", R"("vocab":[)", R"("vocab":[["a"],)", "vocab[0]"));
+  EXPECT_TRUE(reported("t5", R"(_charsmap":")", R"(_charsmap":"?)", "not base64"));
+  EXPECT_TRUE(reported("t5", R"(_charsmap":")", R"(_charsmap":"////)", "precompiled_charsmap is damaged"));
+  EXPECT_TRUE(
+      throws<UnsupportedError>([&] { load_with(R"(fallback":false)", R"(fallback":true)", "t5"); }, {"byte_fallback"}));
+}
+
+TEST_F(TokenizerFolder, LetsTheConfigOfBertDecideTheCase) {
+  write("tokenizer.json", read_file(tokenizer_folder("bert_cased") / "tokenizer.json"));
+  const Tokenizer cased = small_tokenizer("bert_cased");
+  write("tokenizer_config.json", R"({"do_lower_case": true})");
+  EXPECT_EQ(load_tokenizer(folder)->encode("Hello"), cased.encode("hello"));
+  write("tokenizer_config.json", R"({"do_lower_case": true, "tokenizer_class": "PreTrainedTokenizerFast"})");
+  EXPECT_EQ(load_tokenizer(folder)->encode("Hello"), cased.encode("Hello"));
+  EXPECT_NE(cased.encode("Hello"), cased.encode("hello"));
+}
+
+class VocabTxt : public TokenizerFolder {
+ protected:
+  void SetUp() override {}
+
+  void write_lines(const std::string& name, const std::string& start, const char* line_end) const {
+    const Tokenizer source = small_tokenizer(name);
+    std::string text = start;
+    for (TokenId token = 0; token < source.size(); ++token) text.append(source.spelling(token)).append(line_end);
+    write("vocab.txt", text);
+  }
+
+  void expect_ids_of(const std::string& name) const {
+    const Tokenizer tokenizer = load_tokenizer(folder).value();
+    for (const JsonValue& each : read_json_lines(tokenizer_folder(name) / "cases.jsonl")) {
+      EXPECT_EQ(tokenizer.encode(each.get<std::string>("text"), kBare), each.get<Ids>("ids")) << each.dump();
+    }
+    EXPECT_EQ(tokenizer.spec().pair, small_tokenizer(name).spec().pair);
+  }
+};
+
+TEST_F(VocabTxt, IsUncasedUnlessTheConfigSaysOtherwise) {
+  write_lines("bert_uncased", "", "\n");
+  expect_ids_of("bert_uncased");
+  write_lines("bert_cased", "\xEF\xBB\xBF", " \r\n");
+  write("tokenizer_config.json", R"({"do_lower_case": false})");
+  expect_ids_of("bert_cased");
+}
+
+TEST_F(VocabTxt, TakesAddedWords) {
+  write_lines("bert_uncased", "", "\n");
+  write("added_tokens.json", R"({"heddle": 600})");
+  EXPECT_EQ(load_tokenizer(folder)->encode("HEDDLE"), (Ids{2, 600, 3}));
+}
+
+TEST_F(VocabTxt, IsRefusedIfItIsNotBerts) {
+  write("vocab.txt", "a\nb\n");
+  EXPECT_TRUE(throws<FormatError>([&] { load_tokenizer(folder); }, {"vocab.txt", "[UNK]"}));
+  write("tokenizer_config.json", R"({"tokenizer_class": "BertJapaneseTokenizer"})");
+  EXPECT_TRUE(throws<UnsupportedError>([&] { load_tokenizer(folder); }, {"BertJapaneseTokenizer"}));
 }
 
 }  // namespace

@@ -24,9 +24,9 @@ class EveryTokenizer : public testing::TestWithParam<std::string> {
 };
 
 INSTANTIATE_TEST_SUITE_P(Small, EveryTokenizer,
-                         testing::Values("gpt2", "smollm", "llama3", "qwen", "llama2", "mistral", "gemma", "neox",
-                                         "added_tokens", "splits", "roberta", "bert_uncased", "bert_cased", "t5",
-                                         "xlm_roberta"),
+                         testing::Values("gpt2", "smollm", "llama3", "qwen", "qwen35", "tekken", "phi4", "llama2",
+                                         "mistral", "gemma", "neox", "added_tokens", "splits", "roberta",
+                                         "bert_uncased", "bert_cased", "t5", "xlm_roberta"),
                          [](const auto& each) { return each.param; });
 
 TEST_P(EveryTokenizer, AgreesWithTheTokenizersPackage) {
@@ -75,6 +75,15 @@ TEST_P(EveryTokenizer, NeverReadsASpecialTokenFromAUser) {
   }
 }
 
+// One cluster of this size, or white space that is not at the end, would trap a normaliser that starts again each time.
+TEST_P(EveryTokenizer, TakesLongRunsInsideAText) {
+  for (const std::string_view unit : {" ", "\u0301", "A"}) {
+    std::string text = "the a";
+    for (int count = 0; count < 131072; ++count) text += unit;
+    EXPECT_EQ(tokenizer.encode(text + "a the", kBare).back(), tokenizer.encode("a the", kBare).back()) << unit;
+  }
+}
+
 TEST(Tokenizer, SortsAnyNumberOfMarksQuickly) {
   std::string mixed = "q";
   std::string below;
@@ -86,6 +95,21 @@ TEST(Tokenizer, SortsAnyNumberOfMarksQuickly) {
   }
   const Tokenizer tokenizer = small_tokenizer("qwen");
   EXPECT_TRUE(tokenizer.decode(tokenizer.encode(mixed)) == "q" + below + above);
+}
+
+TEST(Tokenizer, FoldsCapitalsAndAccentsOnlyForAnUncasedModel) {
+  const Tokenizer uncased = small_tokenizer("bert_uncased");
+  const Tokenizer cased = small_tokenizer("bert_cased");
+  for (const char* text : {"café", "CAFE", "CAFÉ", "cafe\u0301"}) {
+    EXPECT_EQ(uncased.decode(uncased.encode(text, kBare)), "cafe") << text;
+    EXPECT_NE(cased.encode(text), cased.encode("cafe")) << text;
+  }
+}
+
+TEST(Tokenizer, GivesExactlyOneEndToken) {
+  const Tokenizer tokenizer = small_tokenizer("t5");
+  EXPECT_EQ(tokenizer.encode("Hello").back(), tokenizer.find("</s>"));
+  EXPECT_EQ(tokenizer.encode("Hello</s>"), tokenizer.encode("Hello"));
 }
 
 TEST(Tokenizer, GivesExactlyOneStartToken) {

@@ -49,7 +49,12 @@ bool is_chinese(char32_t character) {
          std::ranges::any_of(blocks, [&](const auto& block) { return character >= block[0] && character <= block[1]; });
 }
 
-bool is_accent(char32_t character) { return character >= 0x300 && category_of(character) == UTF8PROC_CATEGORY_MN; }
+bool is_accent(char32_t character) {
+  // `tokenizers` has the categories of Unicode 8, and these characters have changed theirs since.
+  if (character == 0x1734 || character == 0x1171E) return true;
+  if (character == 0x1885 || character == 0x1886 || character == 0xA9BD || character == 0x111C9) return false;
+  return character >= 0x300 && category_of(character) == UTF8PROC_CATEGORY_MN;
+}
 
 std::optional<std::string> lowered(char32_t character) {
   // The one capital whose small form is two characters.
@@ -72,6 +77,15 @@ std::vector<NormalizerStep> bert_normalizer(BertOptions options) {
   return steps;
 }
 
+std::optional<BertOptions> find_bert_options(const std::vector<NormalizerStep>& normalizer) {
+  const auto has = [&](CharacterRule rule) { return std::ranges::count(normalizer, NormalizerStep(rule)) > 0; };
+  const BertOptions options{.clean = has(CharacterRule::clean),
+                            .isolate_chinese = has(CharacterRule::isolate_chinese),
+                            .strip_accents = has(CharacterRule::drop_accents),
+                            .lowercase = has(CharacterRule::lowercase)};
+  return bert_normalizer(options) == normalizer ? std::optional(options) : std::nullopt;
+}
+
 Split bert_pre_tokenizer() {
   // ASCII's symbols count as punctuation, and so do two characters that Unicode has since moved out of it.
   const std::string punctuation = R"(\p{P}$+<=>^`|~\x{166D}\x{111C9})";
@@ -82,6 +96,16 @@ std::vector<DecoderStep> word_piece_decoder(const std::string& continuation, boo
   std::vector<DecoderStep> steps = {Prepend{" "}, Replace{Pattern::literal(" " + continuation), ""}};
   if (tidy) steps.emplace_back(Replace{Pattern::regex(" (?=[.?!,]|n't|'m|'s|'ve|'re)"), ""});
   return steps;
+}
+
+void use_bert_steps(BertOptions options, TokenId start, TokenId separator, TokenizerSpec& spec) {
+  spec.normalizer = bert_normalizer(options);
+  spec.pre_tokenizer = {bert_pre_tokenizer()};
+  spec.decoder = word_piece_decoder(WordPieceSpec().continuation, true);
+  spec.strip_first_space = true;
+  spec.prefix = {start};
+  spec.suffix = {separator};
+  spec.pair = pair_parts(spec, PairStyle::bert);
 }
 
 std::optional<std::string> apply_rule(CharacterRule rule, char32_t character) {

@@ -19,8 +19,14 @@ struct BertOptions {
 
 std::vector<NormalizerStep> bert_normalizer(BertOptions options);
 
+/// The reverse, or nothing for a normaliser that is not BERT's.
+std::optional<BertOptions> find_bert_options(const std::vector<NormalizerStep>& normalizer);
+
 /// Cuts at white space, which is dropped, and around each punctuation mark.
 Split bert_pre_tokenizer();
+
+/// Sets the normaliser, the pre-tokenizer, the decoder and the surroundings, for files that do not spell them out.
+void use_bert_steps(BertOptions options, TokenId start, TokenId separator, TokenizerSpec& spec);
 
 /// Puts a space before each token that does not start with `continuation`. With `tidy`, none goes before a full stop,
 /// a comma and the like.

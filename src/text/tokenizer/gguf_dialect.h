@@ -5,6 +5,7 @@
 #include <array>
 #include <cstdint>
 #include <span>
+#include <string>
 #include <string_view>
 #include <vector>
 
@@ -32,6 +33,18 @@ inline constexpr std::array<GgufRole, 9> kGgufRoles = {{
     {"mask_token", "tokenizer.ggml.mask_token_id"},
 }};
 
+/// A rule of added tokens for which GGUF has no key, and the one in which treadle lists the ids that follow it.
+struct GgufTokenRule {
+  bool AddedToken::* flag;
+  std::string_view key;
+};
+
+inline constexpr std::array<GgufTokenRule, 3> kGgufTokenRules = {{
+    {&AddedToken::lstrip, "tokenizer.treadle.lstrip_token_ids"},
+    {&AddedToken::rstrip, "tokenizer.treadle.rstrip_token_ids"},
+    {&AddedToken::single_word, "tokenizer.treadle.single_word_token_ids"},
+}};
+
 /// What a value of tokenizer.ggml.pre stands for in a byte-level BPE.
 struct NamedPreTokenizer {
   /// The first is the one to write.
@@ -57,5 +70,14 @@ enum class SpacePrefix : std::uint8_t {
 
 /// The normaliser and pre-tokenizer of a SentencePiece BPE, as one list.
 std::vector<PreTokenizerStep> sentencepiece_steps(SpacePrefix prefix);
+
+/// The pre-tokenizer of a Unigram model. Where extra spaces are dropped, every word gets one, whatever `space_prefix`.
+std::vector<PreTokenizerStep> unigram_steps(bool space_prefix, bool drop_extra_spaces);
+
+/// A WordPiece vocabulary in GGUF marks the first piece of a word, with SentencePiece's space, and not the later ones.
+std::string to_gguf_piece(std::string_view spelling, std::string_view continuation);
+
+/// The reverse, with "##" as the continuation.
+std::string from_gguf_piece(std::string_view spelling);
 
 }  // namespace treadle

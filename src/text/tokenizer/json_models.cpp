@@ -3,9 +3,6 @@
 #include <nlohmann/json.hpp>
 
 #include <algorithm>
-#include <array>
-#include <charconv>
-#include <cmath>
 #include <utility>
 
 #include "base/fail.h"
@@ -37,23 +34,6 @@ Spellings read_spellings(const JsonValue& table) {
   return by_id;
 }
 
-/// A score as `tokenizers` reads it, which rounds the digits to a double before it divides by a power of ten. That can
-/// be one bit off, and the bit settles ties, such as that between "g gg" and "gg g".
-double rounded_twice(double score) {
-  std::array<char, 20> buffer{};
-  const auto [end, error] = std::to_chars(buffer.begin(), buffer.end(), std::abs(score), std::chars_format::fixed);
-  if (error != std::errc() || !std::isfinite(score)) return score;
-  std::uint64_t digits = 0;
-  double scale = 1;
-  const char* const point = std::find(buffer.begin(), end, '.');
-  if (point == end) return score;
-  for (const char* each = buffer.begin(); each != end; ++each) {
-    if (each != point) digits = 10 * digits + static_cast<std::uint64_t>(*each - '0');
-    if (each > point) scale *= 10;
-  }
-  return std::copysign(static_cast<double>(digits) / scale, score);
-}
-
 Spellings read_scored_spellings(const JsonValue& list, std::vector<double>& scores) {
   if (!list.is_array()) list.fail_expecting("a list of tokens and their scores");
   Spellings by_id;
@@ -62,7 +42,7 @@ Spellings read_scored_spellings(const JsonValue& list, std::vector<double>& scor
       fail<FormatError>("{}[{}] must be a token and its score", list.where(), by_id.size());
     }
     by_id.emplace_back(entry[0].get_ref<const std::string&>());
-    scores.push_back(rounded_twice(entry[1].get<double>()));
+    scores.push_back(entry[1].get<double>());
   }
   return by_id;
 }

@@ -5,113 +5,69 @@
 #include "base/fail.h"
 #include "io/gguf.h"
 #include "text/tokenizer/gguf_dialect.h"
+#include "text/tokenizer/gguf_models.h"
 #include "text/tokenizer/load.h"
 
 namespace treadle {
 namespace {
 
-Vocabulary read_vocabulary(const GgufMetadata& metadata) {
+TokenTypes read_types(const GgufMetadata& metadata) {
+  const auto count = static_cast<std::size_t>(metadata.value("tokenizer.ggml.tokens").count);
+  TokenTypes types(count, GgufTokenType::normal);
+  const auto stored = metadata.find<std::vector<int>>("tokenizer.ggml.token_type");
+  if (!stored) return types;
+  if (stored->size() != count) {
+    fail<FormatError>("{} has {} token types for {} tokens", metadata.source(), stored->size(), count);
+  }
+  std::ranges::transform(*stored, types.begin(), [](int type) { return static_cast<GgufTokenType>(type); });
+  return types;
+}
+
+Vocabulary read_vocabulary(const GgufMetadata& metadata, std::string_view kind, const TokenTypes& types) {
   StringList spellings;
-  for (const auto token : metadata.get<std::vector<std::string_view>>("tokenizer.ggml.tokens"))
-    spellings.push_back(token);
+  for (const auto token : metadata.get<std::vector<std::string_view>>("tokenizer.ggml.tokens")) {
+    const GgufTokenType type = types[spellings.size()];
+    const bool is_piece =
+        type == GgufTokenType::normal || (type == GgufTokenType::user_defined && token.starts_with(kMetaSpace));
+    if (kind == "bert" && is_piece) {
+      spellings.push_back(from_gguf_piece(token));
+    } else {
+      // A Unigram model gives any token whose spelling it meets, so padding must have none.
+      spellings.push_back(kind == "t5" && type == GgufTokenType::unused ? "" : token);
+    }
+  }
   return Vocabulary(std::move(spellings));
 }
 
-std::vector<AddedToken> read_added_tokens(const GgufMetadata& metadata, const Vocabulary& vocabulary) {
-  const auto types = metadata.find<std::vector<int>>("tokenizer.ggml.token_type");
-  if (!types) return {};
-  if (std::ssize(*types) != vocabulary.size()) {
-    fail<FormatError>("{} has {} token types for {} tokens", metadata.source(), types->size(), vocabulary.size());
-  }
+std::vector<AddedToken> read_added_tokens(const GgufMetadata& metadata, const TokenTypes& types,
+                                          const Vocabulary& vocabulary) {
   // GGUF has no place for rstrip, which Phi-3's chat markers need. Readers know these files by their name.
   const auto name = metadata.get_or<std::string_view>("general.name", "");
   const bool is_phi3 = std::ranges::any_of(std::array{"Phi3", "Phi-3", "Phi 3", "phi3", "phi-3"},
                                            [&](const char* each) { return name.find(each) != std::string_view::npos; });
   std::vector<AddedToken> added;
   for (TokenId token = 0; token < vocabulary.size(); ++token) {
-    const auto is = [&](GgufTokenType type) { return (*types)[token] == static_cast<int>(type); };
-    const bool special = is(GgufTokenType::control) || is(GgufTokenType::unknown);
-    if (!special && !is(GgufTokenType::user_defined)) continue;
+    const bool special = types[token] == GgufTokenType::control || types[token] == GgufTokenType::unknown;
+    if (!special && types[token] != GgufTokenType::user_defined) continue;
     const std::string_view spelling = vocabulary[token];
     const bool rstrip = is_phi3 && spelling != "<unk>" && spelling != "<s>" && spelling != "<|endoftext|>";
     added.push_back({.id = token, .special = special, .rstrip = rstrip});
   }
+  for (const auto& [flag, key] : kGgufTokenRules) {
+    std::optional<std::vector<int>> ids = metadata.find<std::vector<int>>(key);
+    if (!ids) continue;
+    std::ranges::sort(*ids);
+    for (AddedToken& token : added) token.*flag = std::ranges::binary_search(*ids, token.id);
+  }
   return added;
-}
-
-const NamedPreTokenizer& find_pre_tokenizer(const GgufMetadata& metadata) {
-  const auto name = metadata.get_or<std::string_view>("tokenizer.ggml.pre", "default");
-  if (name == "default") {
-    fail<UnsupportedError>("{} does not name its pre-tokenizer in tokenizer.ggml.pre. Convert the model again.",
-                           metadata.source());
-  }
-  std::string known;
-  for (const NamedPreTokenizer& entry : named_pre_tokenizers()) {
-    for (const std::string_view each : entry.names) {
-      if (each == name) return entry;
-      known.append(known.empty() ? "" : ", ").append(each);
-    }
-  }
-  fail<UnsupportedError>("{} needs the pre-tokenizer {:?}, and treadle knows only {}", metadata.source(), name, known);
-}
-
-void read_surroundings(const GgufMetadata& metadata, bool add_start_by_default, TokenizerSpec& spec) {
-  const auto tokens_if = [&](std::string_view key, bool by_default, std::string_view role) -> std::vector<TokenId> {
-    if (!metadata.get_or(key, by_default)) return {};
-    const auto entry = spec.named_tokens.find(role);
-    if (entry == spec.named_tokens.end())
-      fail<FormatError>("{} adds a {}, but gives no id for it", metadata.source(), role);
-    return {entry->second};
-  };
-  spec.prefix = tokens_if("tokenizer.ggml.add_bos_token", add_start_by_default, "bos_token");
-  spec.suffix = tokens_if("tokenizer.ggml.add_eos_token", false, "eos_token");
-}
-
-void read_byte_level(const GgufMetadata& metadata, TokenizerSpec& spec) {
-  const NamedPreTokenizer& named = find_pre_tokenizer(metadata);
-  if (metadata.get_or("tokenizer.ggml.normalizer.nfc", named.nfc)) spec.normalizer = {NormalForm{}};
-  spec.pre_tokenizer = named.steps();
-  spec.decoder = {ByteAlphabet{}};
-  read_surroundings(metadata, named.add_start_token, spec);
-
-  const auto lines = metadata.get<std::vector<std::string_view>>("tokenizer.ggml.merges");
-  BpeSpec model{.ignore_merges = named.ignore_merges};
-  model.merges.reserve(lines.size());
-  for (const std::string_view line : lines) add_merge(model, spec.vocabulary, line);
-  spec.model = std::move(model);
-}
-
-SpacePrefix read_space_prefix(const GgufMetadata& metadata) {
-  const auto scheme = metadata.get_or<std::string_view>("tokenizer.ggml.metaspace.prepend_scheme", "always");
-  if (scheme == "never" || !metadata.get_or("tokenizer.ggml.add_space_prefix", true)) return SpacePrefix::never;
-  if (scheme == "first") return SpacePrefix::first_piece;
-  if (scheme == "always") return SpacePrefix::every_piece;
-  fail<UnsupportedError>("{} has the unknown prepend scheme {:?}", metadata.source(), scheme);
-}
-
-void read_sentencepiece(const GgufMetadata& metadata, TokenizerSpec& spec) {
-  const SpacePrefix prefix = read_space_prefix(metadata);
-  spec.pre_tokenizer = sentencepiece_steps(prefix);
-  spec.decoder = {Replace{Pattern::literal(kMetaSpace), " "}, ByteTokens{}};
-  spec.strip_first_space = prefix != SpacePrefix::never;
-
-  // These ids are SentencePiece's defaults.
-  const TokenId unknown = spec.named_tokens.emplace("unk_token", 0).first->second;
-  spec.named_tokens.emplace("bos_token", 1);
-  spec.named_tokens.emplace("eos_token", 2);
-  read_surroundings(metadata, true, spec);
-  spec.model = BpeSpec{.scores = metadata.get<std::vector<float>>("tokenizer.ggml.scores"),
-                       .byte_fallback = true,
-                       .unknown = unknown,
-                       .fuse_unknown = true};
 }
 
 /// A GGUF file holds one end-of-text token where the model's generation_config.json listed several, and seldom names
 /// the others. They are then known by their spelling.
 std::vector<TokenId> find_other_end_tokens(const TokenizerSpec& spec) {
-  constexpr std::array<std::string_view, 8> spellings = {"<|eot_id|>",    "<|eom_id|>",    "<|im_end|>",
-                                                         "<|end|>",       "<|endoftext|>", "<|end_of_text|>",
-                                                         "<end_of_turn>", "<|EOT|>"};
+  constexpr std::array<std::string_view, 11> spellings = {
+      "<|eot_id|>",    "<|eom_id|>", "<|im_end|>", "<|end|>", "<|endoftext|>",   "<|end_of_text|>",
+      "<end_of_turn>", "<|EOT|>",    "<eos>",      "<turn|>", "<|tool_response>"};
   std::vector<TokenId> tokens;
   for (const auto& [role, token] : spec.named_tokens) {
     if (role == "eot_token" || role == "eom_token") tokens.push_back(token);
@@ -126,27 +82,21 @@ std::vector<TokenId> find_other_end_tokens(const TokenizerSpec& spec) {
 
 std::optional<Tokenizer> load_tokenizer(const GgufFile& file) {
   const GgufMetadata& metadata = file.metadata();
-  const auto model = metadata.get_or<std::string_view>("tokenizer.ggml.model", "none");
-  if (model == "none" || model == "no_vocab") return std::nullopt;
-  if (model != "gpt2" && model != "llama") {
-    fail<UnsupportedError>(R"({} has a tokenizer of kind {:?}, and treadle knows only "gpt2" and "llama")",
-                           metadata.source(), model);
-  }
-  for (const char* key : {"tokenizer.ggml.remove_extra_whitespaces", "tokenizer.ggml.normalizer.lowercase",
-                          "tokenizer.ggml.normalizer.strip_accents"}) {
-    if (metadata.get_or(key, false))
-      fail<UnsupportedError>("{} sets {}, which treadle does not support", metadata.source(), key);
-  }
+  const auto kind = metadata.get_or<std::string_view>("tokenizer.ggml.model", "none");
+  if (kind == "none" || kind == "no_vocab") return std::nullopt;
+  check_kind(metadata, kind);
 
-  TokenizerSpec spec{.vocabulary = read_vocabulary(metadata)};
-  spec.added_tokens = read_added_tokens(metadata, spec.vocabulary);
+  const TokenTypes types = read_types(metadata);
+  TokenizerSpec spec{.vocabulary = read_vocabulary(metadata, kind, types)};
+  spec.added_tokens = read_added_tokens(metadata, types, spec.vocabulary);
   for (const auto& [role, key] : kGgufRoles) {
     // Some converters write -1, as an unsigned number, for a token that does not exist.
     const auto id = metadata.get_or<std::int64_t>(key, -1);
     if (id != -1 && id != 0xFFFFFFFF) spec.named_tokens.emplace(role, metadata.get<int>(key));
   }
+  spec.truncate_left = metadata.get_or("tokenizer.treadle.truncate_left", false);
   spec.other_end_tokens = find_other_end_tokens(spec);
-  model == "gpt2" ? read_byte_level(metadata, spec) : read_sentencepiece(metadata, spec);
+  read_model(metadata, kind, types, spec);
   return Tokenizer(std::move(spec));
 }
 

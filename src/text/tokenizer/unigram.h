@@ -9,7 +9,7 @@
 
 namespace treadle {
 
-/// The lookup tables of a unigram language model. It refers to `spec`, which must outlive it.
+/// The lookup tables of a unigram language model.
 class Unigram {
  public:
   class Encoder;
@@ -19,8 +19,9 @@ class Unigram {
   Unigram(const UnigramSpec& spec, const Vocabulary& vocabulary, std::vector<bool> reserved);
 
  private:
-  const UnigramSpec* spec_;
   PrefixTree pieces_;
+  std::vector<double> scores_;
+  TokenId unknown_;
   double unknown_score_ = 0;
 };
 
