@@ -136,7 +136,8 @@ void mix(const SegmentCall& call, KeyRange shared, KeyRange keys, const Scores& 
           });
         }
       };
-      add_where_visible(least(end, shared.first));
+      if (key < shared.first) [[unlikely]]
+        add_where_visible(least(end, shared.first));
       for (const std::int64_t shared_end = least(end, shared.end); key < shared_end; ++key, row += stride) {
         next.fetch_line();
         sums.add_products(values, reinterpret_cast<const float*>(weights) + key, kSegmentKeys);
