@@ -25,7 +25,9 @@ Generation::Generation(Scheduler& scheduler, GenerationRequest request, const st
       stop_filter_(request_.stops) {
   if (request_.max_tokens < 0 || request_.logprobs < 0) fail<ValueError>("a count of tokens cannot be negative");
   if (tokenizer) {
-    decoder_.emplace(*tokenizer, DecodeOptions{.skip_special = true, .continues_text = true});
+    // An encoder-decoder's reply is a text of its own.
+    decoder_.emplace(*tokenizer,
+                     DecodeOptions{.skip_special = true, .continues_text = !scheduler.limits().start_token});
     tokenizer_size_ = tokenizer->size();
   } else if (!request_.stops.empty()) {
     fail<ValueError>("stop strings need a tokenizer, and the model has none");

@@ -17,6 +17,8 @@ treadle_layer(models
     qwen3.cpp
     recipe.cpp
     rope_config.cpp
+    t5.cpp
+    t5_config.cpp
     weight_list.cpp
     weights.cpp
   USES treadle_io treadle_nn treadle_text)

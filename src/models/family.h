@@ -139,6 +139,7 @@ Family mistral_family();
 Family phi3_family();
 Family qwen2_family();
 Family qwen3_family();
+Family t5_family();
 
 std::span<const Family> all_families();
 

@@ -8,4 +8,5 @@ treadle_layer(nn
     optimizers.cpp
     packed_batch.cpp
     parameters.cpp
+    relative_buckets.cpp
   USES treadle_ops)

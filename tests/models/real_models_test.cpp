@@ -1,4 +1,4 @@
-// Published weights, against what tests/oracles/real_models.py recorded from float32 transformers.
+// Published weights, against what tests/oracles/real_models.py and real_t5.py recorded from float32 transformers.
 
 #include <gtest/gtest.h>
 
@@ -17,7 +17,6 @@ namespace treadle::test {
 namespace {
 
 constexpr double kTolerance = 1e-3;
-constexpr std::int64_t kGreedyTokens = 64;
 constexpr std::int64_t kLikeliest = 3;
 
 /// Both return the largest error in a log-probability.
@@ -35,10 +34,11 @@ double check_prompt_logprobs(Engine& engine, const JsonValue& expected) {
 }
 
 double check_greedy_reply(Engine& engine, const JsonValue& expected) {
+  const auto ids = expected.get<std::vector<int>>("likeliest");
   // More are recorded than are compared, since near ties may change places.
   Generation generation(engine.scheduler(),
                         {.prompt = expected.get<std::vector<int>>("prompt"),
-                         .max_tokens = kGreedyTokens,
+                         .max_tokens = std::ssize(ids) / kLikeliest,
                          .sampling = {.temperature = 0},
                          .logprobs = 2 * kLikeliest},
                         std::nullopt);
@@ -46,7 +46,6 @@ double check_greedy_reply(Engine& engine, const JsonValue& expected) {
     if (!engine.step().empty()) generation.accept(engine.logits(0));
   }
 
-  const auto ids = expected.get<std::vector<int>>("likeliest");
   const auto logprobs = expected.get<std::vector<double>>("likeliest_logprobs");
   std::vector<TokenId> greedy;
   double largest = 0;
@@ -70,11 +69,14 @@ TEST_P(RealModel, AgreesWithTransformers) {
     GTEST_SKIP() << GetParam() << " is not to be had: " << error.what();
   }
   Engine engine(Checkpoint(folder), cpu(), {.memory = {.kv_type = DType::f32, .context = 1024}});
-  const JsonValue fixture = JsonValue::read(test_file("models/fixtures/real_models.json"));
+  const bool is_t5 = engine.limits().start_token.has_value();
+  const JsonValue fixture =
+      JsonValue::read(test_file("models/fixtures") / (is_t5 ? "real_t5.json" : "real_models.json"));
   std::size_t longest = 0;
   for (const JsonValue& expected : fixture.at(GetParam()).elements()) {
     const std::size_t length = expected.at("prompt").elements().size();
-    const double error = std::max(check_prompt_logprobs(engine, expected), check_greedy_reply(engine, expected));
+    const double error =
+        std::max(is_t5 ? 0 : check_prompt_logprobs(engine, expected), check_greedy_reply(engine, expected));
     std::printf("a prompt of %zu tokens: log-probabilities differ by at most %.1e\n", length, error);
     EXPECT_LT(error, kTolerance);
     longest = std::max(longest, length);
@@ -83,7 +85,8 @@ TEST_P(RealModel, AgreesWithTransformers) {
 }
 
 INSTANTIATE_TEST_SUITE_P(Each, RealModel,
-                         testing::Values("HuggingFaceTB/SmolLM2-135M-Instruct", "openai-community/gpt2"));
+                         testing::Values("HuggingFaceTB/SmolLM2-135M-Instruct", "openai-community/gpt2",
+                                         "google/flan-t5-small", "google-t5/t5-small"));
 
 }  // namespace
 }  // namespace treadle::test

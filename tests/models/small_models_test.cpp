@@ -14,12 +14,6 @@ namespace {
 
 constexpr float kTolerance = 1e-3F;
 
-std::vector<TokenId> tokens_of(const Tensor& ids) {
-  std::vector<TokenId> tokens;
-  for (const float token : to_floats(ids)) tokens.push_back(static_cast<TokenId>(token));
-  return tokens;
-}
-
 float distance(std::span<const float> logits, std::span<const float> expected) {
   if (logits.size() != expected.size()) return INFINITY;
   float largest = 0;

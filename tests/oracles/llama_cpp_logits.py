@@ -2,13 +2,13 @@
 
 It is a program because llama.cpp ends the process when it dislikes a file.
 
-Usage: python tests/oracles/llama_cpp_logits.py LIBLLAMA MODEL.gguf TOKEN...
+Usage: python tests/oracles/llama_cpp_logits.py LIBLLAMA MODEL.gguf TOKEN... [--source TOKEN...]
 """
 
+import argparse
 import ctypes
 import json
 import struct
-import sys
 from ctypes import POINTER, c_float, c_int32, c_void_p
 
 F32, F16 = 0, 1
@@ -37,7 +37,7 @@ class Batch(ctypes.Structure):
     _fields_ = (("count", c_int32), ("arrays", c_void_p * 6))
 
 
-def logits(library: str, path: str, tokens: list[int]) -> list[list[float]]:
+def logits(library: str, path: str, tokens: list[int], source: list[int]) -> list[list[float]]:
     llama = ctypes.CDLL(library)
 
     def call(name: str, returns: object, *arguments: object):
@@ -55,6 +55,10 @@ def logits(library: str, path: str, tokens: list[int]) -> list[list[float]]:
     call("set_n_threads", None, context, 1, 1)
     vocabulary = call("vocab_n_tokens", c_int32, c_void_p(call("model_get_vocab", c_void_p, model)))
 
+    if source:
+        ids = (c_int32 * len(source))(*source)
+        assert call("encode", c_int32, context, call("batch_get_one", Batch, ids, len(ids))) == 0
+        tokens = [call("model_decoder_start_token", c_int32, model), *tokens]
     rows = []
     for token in tokens:
         ids = (c_int32 * 1)(token)
@@ -64,4 +68,9 @@ def logits(library: str, path: str, tokens: list[int]) -> list[list[float]]:
 
 
 if __name__ == "__main__":
-    print(json.dumps(logits(sys.argv[1], sys.argv[2], [int(token) for token in sys.argv[3:]])))
+    parser = argparse.ArgumentParser()
+    parser.add_argument("library")
+    parser.add_argument("path")
+    parser.add_argument("tokens", type=int, nargs="+")
+    parser.add_argument("--source", type=int, nargs="+", default=[], help="for an encoder; the start token comes first")
+    print(json.dumps(logits(**vars(parser.parse_args()))))

@@ -15,6 +15,12 @@ namespace treadle::test {
 /// The folder of one of the models that tests/oracles/small_models.py writes. Its GGUF form is in it, as model.gguf.
 inline std::filesystem::path small_model(const std::string& name) { return test_file("models/fixtures") / name; }
 
+inline std::vector<TokenId> tokens_of(const Tensor& ids) {
+  std::vector<TokenId> tokens;
+  for (const float token : to_floats(ids)) tokens.push_back(static_cast<TokenId>(token));
+  return tokens;
+}
+
 /// Steps until the sequence has no token pending, and returns its rows of logits end to end.
 inline std::vector<float> finish(Engine& engine, const Sequence& sequence) {
   std::vector<float> all;
