@@ -7,7 +7,6 @@ Usage: python tests/oracles/real_t5.py
 import json
 from typing import Any
 
-import tokenizers
 import torch
 import transformers
 from real_models import LIKELIEST, TESTS, rounded
@@ -19,7 +18,8 @@ PROMPTS = [
     "translate English to German: The house is wonderful, but the garden behind it needs a great deal of work.",
     "translate English to French: Where is the nearest café?  I would like ２ crêpes.",
     "Answer the following question by reasoning step by step. Tom has 3 apples and buys 4 more. How many has he?",
-    "The <extra_id_0> walks in <extra_id_1> park",
+    # Flan-T5's tokenizer.json makes a token of a space before an added token, where AutoTokenizer and GGUF drop it.
+    "The<extra_id_0> walks in<extra_id_1> park",
     "summarize: " + " ".join((TESTS / "data/tom_sawyer.txt").read_text().split()[1000:1420]),
 ]
 # Counts of buckets, each with its largest distance.
@@ -27,7 +27,7 @@ BUCKETINGS = [(32, 128), (64, 256), (128, 1024), (8, 20), (10, 54), (7, 27)]
 
 
 def describe(model: Any, tokenizer: Any, text: str) -> dict[str, Any]:
-    prompt = tokenizer.encode(text).ids
+    prompt = tokenizer.encode(text)
     output = model.generate(
         torch.tensor([prompt]),
         max_new_tokens=MOST_TOKENS,
@@ -44,7 +44,7 @@ def describe(model: Any, tokenizer: Any, text: str) -> dict[str, Any]:
     return {
         "text": text,
         "prompt": prompt,
-        "reply": tokenizer.decode(output.sequences[0].tolist()),
+        "reply": tokenizer.decode(output.sequences[0], skip_special_tokens=True, clean_up_tokenization_spaces=False),
         "likeliest": steps.indices.flatten().tolist(),
         "likeliest_logprobs": rounded(steps.values),
     }
@@ -67,8 +67,7 @@ def main() -> None:
         model = transformers.AutoModelForSeq2SeqLM.from_pretrained(
             name, dtype=torch.float32, attn_implementation="eager"
         )
-        # AutoTokenizer replaces the pre-tokenizer of Flan-T5's file, and so drops the space before an added token.
-        tokenizer = tokenizers.Tokenizer.from_pretrained(name)
+        tokenizer = transformers.AutoTokenizer.from_pretrained(name)
         results[name] = [describe(model.eval(), tokenizer, text) for text in PROMPTS]
     text = json.dumps(results, separators=(",", ":")).replace('],"', '],\n"').replace("},{", "},\n{")
     (TESTS / "models/fixtures/real_t5.json").write_text(text + "\n")
