@@ -34,7 +34,7 @@ std::vector<std::int64_t> deal_by_memory(const Checkpoint& checkpoint, MemoryOpt
     loads.push_back(static_cast<double>(cache_bytes(config, options.kv_type, limits, {layer, layer + 1})));
   }
   for (const StoredWeight& weight : checkpoint.weights()) {
-    if (weight.spec.layer < 0) continue;
+    if (weight.spec.layer < 0 || weight.spec.layer >= std::ssize(loads)) continue;
     loads.at(weight.spec.layer) += static_cast<double>(loaded_bytes(weight, options.weight_type));
   }
 

@@ -5,16 +5,19 @@ treadle_layer(models
     convert.cpp
     convert_metadata.cpp
     decoder.cpp
+    delta_net.cpp
     family.cpp
     gemma.cpp
     gguf_config.cpp
     gpt2.cpp
     hugging_face_config.cpp
     llama.cpp
+    mamba.cpp
     mistral.cpp
     phi3.cpp
     qwen2.cpp
     qwen3.cpp
+    qwen3_5.cpp
     recipe.cpp
     rope_config.cpp
     t5.cpp

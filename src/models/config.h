@@ -43,6 +43,8 @@ struct ModelConfig {
   /// For the windowed layers, if they have one of their own.
   std::optional<RopeConfig> window_rope;
 
+  /// See Attention::is_gated.
+  bool gated_attention = false;
   bool qkv_bias = false;
   bool attention_output_bias = false;
   bool feed_forward_bias = false;

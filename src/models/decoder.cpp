@@ -68,7 +68,7 @@ void list_attention(const ModelConfig& config, WeightList& list, KvShape kv) {
     list.linear(gguf, hugging_face, {heads * kv.head_dim, config.width},
                 {.bias = config.qkv_bias, .interleaved_heads = interleaved ? heads : 0});
   };
-  projection("attn_q", "self_attn.q_proj", config.heads, true);
+  projection("attn_q", "self_attn.q_proj", config.heads * (config.gated_attention ? 2 : 1), true);
   projection("attn_k", "self_attn.k_proj", kv.kv_heads, true);
   projection("attn_v", "self_attn.v_proj", kv.kv_heads, false);
   list.linear("attn_output", "self_attn.o_proj", {config.width, config.heads * kv.head_dim},
@@ -121,7 +121,8 @@ Attention load_attention(const ModelConfig& config, const Weights& weights, std:
           .query_norm = norm_if_any(weights, layer, "attn_q_norm"),
           .key_norm = norm_if_any(weights, layer, "attn_k_norm"),
           .scale = config.attention_scale,
-          .soft_cap = static_cast<float>(config.attention_soft_cap)};
+          .soft_cap = static_cast<float>(config.attention_soft_cap),
+          .is_gated = config.gated_attention};
 }
 
 GatedFeedForward load_feed_forward(const ModelConfig& config, const Weights& weights, std::int64_t layer) {

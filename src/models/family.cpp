@@ -22,8 +22,8 @@ namespace {
 
 std::span<const Family> all_families() {
   static const std::vector<Family> families{
-      gemma2_family(), gemma3_family(), gpt2_family(),  llama_family(), mistral_family(),
-      phi3_family(),   qwen2_family(),  qwen3_family(), t5_family(),
+      gemma2_family(), gemma3_family(), gpt2_family(),    llama_family(), mamba_family(), mistral_family(),
+      phi3_family(),   qwen2_family(),  qwen3_5_family(), qwen3_family(), t5_family(),
   };
   return families;
 }

@@ -135,10 +135,12 @@ Family gemma2_family();
 Family gemma3_family();
 Family gpt2_family();
 Family llama_family();
+Family mamba_family();
 Family mistral_family();
 Family phi3_family();
 Family qwen2_family();
 Family qwen3_family();
+Family qwen3_5_family();
 Family t5_family();
 
 std::span<const Family> all_families();

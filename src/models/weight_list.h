@@ -43,7 +43,7 @@ struct WeightSpec {
   std::string name;
   WeightRole role = WeightRole::matrix;
   Shape shape;
-  /// Counts from 0, or is kBeforeLayers or kAfterLayers.
+  /// Counts from 0, or is kBeforeLayers or kAfterLayers. A layer past the model's last is converted, but not loaded.
   std::int64_t layer = kAfterLayers;
 
   /// Several weights may be cut from one source.

@@ -8,5 +8,6 @@ treadle_layer(nn
     optimizers.cpp
     packed_batch.cpp
     parameters.cpp
+    recurrent.cpp
     relative_buckets.cpp
   USES treadle_ops)

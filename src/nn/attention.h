@@ -32,6 +32,8 @@ struct Attention {
   /// Of the scores, in place of 1 / sqrt(head_dim).
   std::optional<double> scale;
   float soft_cap = 0;
+  /// Whether `query` follows each head with as many gates, whose sigmoids multiply that head's result.
+  bool is_gated = false;
 
   /// For x [tokens, width], the result for the rows that the batch keeps past this layer.
   Tensor operator()(const Tensor& x, Batch& batch, const Rotation& rotate = {}) const;

@@ -13,7 +13,7 @@ from typing import Any
 
 import torch
 import transformers
-from safetensors.torch import save_file
+from safetensors.torch import load_file, save_file
 
 VOCABULARY = 53
 PROMPT_TOKENS = 45
@@ -43,13 +43,19 @@ class Case:
     short_prompt: int = 0
     # Settings that the converter needs and transformers does not save.
     converter_settings: dict[str, Any] = field(default_factory=dict)
+    # Attributes of the converter's class, such as those that its options set.
+    converter_attributes: dict[str, Any] = field(default_factory=dict)
+    has_gguf: bool = True
+    auto_class: str = "AutoModelForCausalLM"
+    # Is given the saved tensors, and returns more, which published checkpoints have and transformers ignores.
+    extra_tensors: Callable[[dict[str, torch.Tensor]], dict[str, torch.Tensor]] | None = None
     # Is given the converter's GGUFWriter, to add the keys that it drops or gets wrong.
     amend_gguf: Callable[[Any], None] = lambda writer: None
 
 
 def build(case: Case, changes: dict[str, Any]) -> Any:
     config = transformers.AutoConfig.for_model(case.family, **copy.deepcopy({**case.config, **changes}))
-    return transformers.AutoModelForCausalLM.from_config(config, attn_implementation="eager").float().eval()
+    return getattr(transformers, case.auto_class).from_config(config, attn_implementation="eager").float().eval()
 
 
 def randomize(case: Case, model: Any) -> None:
@@ -95,6 +101,9 @@ def write_gguf(folder: Path, case: Case) -> None:
             self.gguf_writer.add_vocab_size(VOCABULARY)
             case.amend_gguf(self.gguf_writer)
 
+    for attribute, value in case.converter_attributes.items():
+        setattr(Converter, attribute, value)
+
     types = {torch.float32: "ALL_F32", torch.float16: "MOSTLY_F16", torch.bfloat16: "MOSTLY_BF16"}
     with tempfile.TemporaryDirectory() as scratch:
         source = Path(scratch) / folder.name
@@ -120,7 +129,11 @@ def write_case(folder: Path, case: Case) -> None:
     config = json.loads((folder / "config.json").read_text())
     config = {key: value for key, value in config.items() if key not in case.omitted}
     (folder / "config.json").write_text(json.dumps(config, indent=2) + "\n")
-    write_gguf(folder, case)
+    if case.extra_tensors:
+        tensors = {name: tensor.clone() for name, tensor in load_file(folder / "model.safetensors").items()}
+        save_file(tensors | case.extra_tensors(tensors), folder / "model.safetensors")
+    if case.has_gguf:
+        write_gguf(folder, case)
     expected = {"tokens": tokens[0].int(), "logits": logits}
     if case.short_prompt:
         expected["short_logits"] = model(tokens[:, : case.short_prompt]).logits[0]
