@@ -70,9 +70,11 @@ class Bench {
 
   bool has_source() const { return engine_.limits().start_token.has_value(); }
 
+  TokenId random_token() { return static_cast<TokenId>(random_() % engine_.limits().vocabulary); }
+
   std::vector<TokenId> random_tokens(std::int64_t count) {
     std::vector<TokenId> tokens(count);
-    for (TokenId& token : tokens) token = static_cast<TokenId>(random_() % engine_.limits().vocabulary);
+    for (TokenId& token : tokens) token = random_token();
     return tokens;
   }
 
@@ -82,7 +84,8 @@ class Bench {
 
   /// Adds random tokens. `first_wanted` counts only if they are the first.
   void extend(SequenceHandle& sequence, std::int64_t count, std::int64_t first_wanted) {
-    for (const TokenId token : random_tokens(count)) {
+    for (std::int64_t i = 0; i < count; ++i) {
+      const TokenId token = random_token();
       if (sequence) {
         engine_.scheduler().append(*sequence, token);
       } else {

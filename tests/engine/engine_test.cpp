@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "engine/perplexity.h"
 #include "engine/random_model.h"
 #include "models/weights.h"
 #include "support/errors.h"
@@ -58,6 +59,22 @@ TEST(Engine, LogitsThatAreNotFiniteFailTheirSequenceAlone) {
   const std::span<const float> logits = engine.logits(1);
   EXPECT_EQ(std::vector(logits.begin(), logits.end()), expected);
   EXPECT_TRUE(throws<IndexError>([&] { engine.logits(2); }));
+}
+
+TEST(Engine, PerplexityRefusesAnEncoderDecoder) {
+  Engine engine(Checkpoint(small_model("t5/gated")), cpu(), {.memory = {.context = 16}});
+  EXPECT_TRUE(
+      throws<UnsupportedError>([&] { score_text(engine, nullptr, random_tokens(16, 1), {}); }, {"encoder-decoder"}));
+}
+
+TEST(Engine, StatesThatMakeNoSenseAreRefused) {
+  const LayerState full = LayerState::full({2, 32});
+  const auto refused = [](const std::vector<LayerState>& layers, std::string_view phrase) {
+    return throws<FormatError>([&] { check_layer_states(layers); }, {phrase});
+  };
+  EXPECT_TRUE(refused({full, LayerState::windowed({2, 32}, 0)}, "layer 1 has a window of 0"));
+  EXPECT_TRUE(refused({LayerState::shared_with(1), full}, "layer 0 cannot share"));
+  EXPECT_TRUE(refused({LayerState::recurrent({{4}}), LayerState::shared_with(0)}, "layer 1 cannot share"));
 }
 
 TEST(Engine, QuantizingWhileLoadingEqualsLoadingAQuantizedFile) {

@@ -1,5 +1,6 @@
 // What the engine promises of every kind of state. The same bits in every way of running are in same_bits_test.cpp.
 
+#include <set>
 #include <utility>
 
 #include "engine/allocations.h"
@@ -192,6 +193,14 @@ TEST_P(EveryModel, HasWindowsAndSlotsThatDoNotGrowWithTheContext) {
 }
 
 INSTANTIATE_TEST_SUITE_P(Each, EveryModel, testing::ValuesIn(generating_models()), fixture_name);
+
+TEST(EveryFamily, HasAFixtureThatTheseTestsFind) {
+  std::set<const Family*> found;
+  for (const std::string& name : fixture_models({Structure::decoder, Structure::encoder, Structure::encoder_decoder})) {
+    found.insert(Checkpoint(small_model(name)).config().family);
+  }
+  for (const Family& family : all_families()) EXPECT_TRUE(found.contains(&family)) << family.name;
+}
 
 }  // namespace
 }  // namespace treadle::test

@@ -5,6 +5,7 @@
 #include <gtest/gtest.h>
 
 #include <algorithm>
+#include <cctype>
 #include <filesystem>
 #include <initializer_list>
 #include <string>
@@ -16,13 +17,14 @@
 
 namespace treadle::test {
 
-/// The names of the fixtures of these structures.
+/// The names of the fixtures of these structures, at any depth.
 inline std::vector<std::string> fixture_models(std::initializer_list<Structure> structures) {
   std::vector<std::string> names;
-  for (const auto& entry : std::filesystem::directory_iterator(small_model(""))) {
-    if (!std::filesystem::exists(entry.path() / "config.json")) continue;
-    const Structure structure = Checkpoint(entry.path()).config().family->structure;
-    if (std::ranges::count(structures, structure) > 0) names.push_back(entry.path().filename());
+  for (const auto& entry : std::filesystem::recursive_directory_iterator(small_model(""))) {
+    const std::filesystem::path& folder = entry.path();
+    if (!exists(folder / "config.json") || !exists(folder / "expected.safetensors")) continue;
+    const Structure structure = Checkpoint(folder).config().family->structure;
+    if (std::ranges::count(structures, structure) > 0) names.push_back(folder.lexically_relative(small_model("")));
   }
   std::ranges::sort(names);
   return names;
@@ -34,7 +36,7 @@ inline std::vector<std::string> generating_models() {
 
 inline std::string fixture_name(const testing::TestParamInfo<std::string>& info) {
   std::string name = info.param;
-  std::ranges::replace_if(name, [](char letter) { return letter == '-' || letter == '.'; }, '_');
+  std::ranges::replace_if(name, [](char letter) { return std::isalnum(letter) == 0; }, '_');
   return name;
 }
 
