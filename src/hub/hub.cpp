@@ -16,6 +16,7 @@
 #include "hub/remote.h"
 #include "hub/settings.h"
 #include "io/gguf.h"
+#include "io/json.h"
 #include "io/safetensors.h"
 
 namespace treadle::hub {
@@ -29,6 +30,7 @@ constexpr std::array kOptionalNames{
     "generation_config.json",  "tokenizer.json",     "tokenizer_config.json",
     "special_tokens_map.json", "vocab.txt",          "added_tokens.json",
     "chat_template.jinja",     "chat_template.json", "additional_chat_templates/tool_use.jinja"};
+constexpr const char* kModuleListName = "modules.json";
 constexpr std::size_t kMostSuggestions = 30;
 
 /// `owner/name`, and the file after the colon if there is one.
@@ -73,6 +75,22 @@ HubName hub_name_of(std::string_view model, const fs::path& cache) {
                     kScheme, shown);
   }
   return *name;
+}
+
+/// The files that a sentence-transformers module list may need. A module that has no settings has no folder.
+std::vector<std::string> module_files(const fs::path& list, ModelFiles needed) {
+  std::vector<std::string> files{"sentence_bert_config.json", "config_sentence_transformers.json"};
+  for (const JsonValue& module : JsonValue::read(list).elements()) {
+    const auto folder = module.get<std::string>("path");
+    if (folder.empty()) continue;
+    if (!stays_inside_folder(folder)) module.at("path").fail_expecting("a folder of the model");
+    files.push_back(fmt::format("{}/{}", folder, kConfigName));
+    const auto type = module.get<std::string>("type");
+    if (needed == ModelFiles::all && (type.ends_with(".Dense") || type.ends_with(".LayerNorm"))) {
+      files.push_back(fmt::format("{}/{}", folder, kSafetensorsName));
+    }
+  }
+  return files;
 }
 
 /// Brings one model into the cache.
@@ -131,6 +149,9 @@ class ModelFetcher {
 
     if (!obtain(kConfigName)) return kConfigName;
     for (const char* file : kOptionalNames) obtain(file);
+    if (obtain(kModuleListName)) {
+      for (const std::string& file : module_files(cache_.snapshot(commit) / kModuleListName, needed_)) obtain(file);
+    }
     if (needed_ == ModelFiles::without_weights || obtain(kSafetensorsName)) return std::nullopt;
     if (!obtain(kSafetensorsIndexName)) return kSafetensorsName;
     return first_of(safetensors_shard_names(cache_.snapshot(commit) / kSafetensorsIndexName));

@@ -90,6 +90,27 @@ def test_downloads_only_what_is_needed_into_the_cache_layout(client, hub):
     assert (client.folder / "refs/main").read_text() == hub.commit
 
 
+def list_modules(hub, **folders):
+    modules = [{"type": f"sentence_transformers.models.{kind}", "path": path} for kind, path in folders.items()]
+    hub.files["modules.json"] = json.dumps(modules).encode()
+
+
+def test_downloads_the_modules_of_sentence_transformers(client, hub):
+    list_modules(hub, Transformer="", Pooling="1_Pooling", Dense="2_Dense", Normalize="3_Normalize")
+    names = ["sentence_bert_config.json", "config_sentence_transformers.json", "1_Pooling/config.json"]
+    hub.files |= {name: name.encode() for name in [*names, "2_Dense/config.json"]}
+    settings = {name: content for name, content in hub.files.items() if name in TEXT_FILES or name not in FILES}
+    hub.files |= {f"2_Dense/{WEIGHTS}": b"dense", "2_Dense/pytorch_model.bin": b"unwanted"}
+    assert contents(client.resolve(REPOSITORY, "--without-weights")) == settings
+    assert contents(client.resolve()) == {**settings, WEIGHTS: CONTENT, f"2_Dense/{WEIGHTS}": b"dense"}
+
+
+def test_a_module_outside_the_repository_is_refused(client, hub):
+    list_modules(hub, Pooling="../elsewhere")
+    assert "path must be a folder of the model" in client.error()
+    assert not any("elsewhere" in request.file for request in hub.requests)
+
+
 def test_a_cached_model_costs_one_request(client, hub):
     snapshot = client.resolve()
     hub.requests.clear()
