@@ -37,6 +37,16 @@ std::optional<std::string> TextLines::next() {
   return line;
 }
 
+bool TextLines::is_next_ready() const {
+  if (!encoding_) return false;
+  const std::size_t step = unit_size(*encoding_);
+  for (std::size_t offset = 0; offset + step <= unread().size(); offset += step) {
+    const char32_t unit = first_unit(unread().substr(offset), *encoding_);
+    if (unit == U'\r' || (unit == U'\n' && !(after_return_ && offset == 0))) return true;
+  }
+  return false;
+}
+
 Progress TextLines::progress(std::string_view task) const {
   if (is_finished_) return {task, bytes_done_, bytes_done_};
   // A file may have grown since it was opened.

@@ -35,6 +35,9 @@ class TextLines {
   /// FormatError or LimitError that names the file and the line, once all lines before that one have been returned.
   std::optional<std::string> next();
 
+  /// Whether a whole line has been read ahead, so that next() will not wait.
+  bool is_next_ready() const;
+
   /// What messages call the file.
   const std::string& name() const { return name_; }
 

@@ -8,6 +8,7 @@ add_executable(treadle
   conversation.cpp
   convert.cpp
   devices.cpp
+  embed.cpp
   inspect.cpp
   line_editor.cpp
   main.cpp

@@ -45,7 +45,10 @@ class Report {
     print("layers         {}, of width {} and feed-forward width {}\n", config_.layers, config_.width,
           config_.feed_forward_width);
     print("heads          {} of width {}, over {} KV heads\n", config_.heads, config_.head_dim, config_.kv_heads);
-    print("vocabulary     {}, {}\n", config_.vocabulary, is_tied_ ? "tied to the head" : "with a head of its own");
+    print("vocabulary     {}, {}\n", config_.vocabulary,
+          is_tied_                 ? "tied to the head"
+          : checkpoint_.has_head() ? "with a head of its own"
+                                   : "with no head");
     print("context        {}\n", config_.context);
     print("parameters     {} at {:.2f} bits per weight\n", total_.parameters, total_.bits_per_weight());
     for (const auto& [dtype, totals] : by_type_) {

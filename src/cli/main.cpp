@@ -16,6 +16,8 @@ std::vector<CommandEntry> commands() {
   return {
       {"run", "Continue a prompt, or answer it", make_run_command},
       {"chat", "Hold a conversation", make_chat_command},
+      {"embed", "Turn each line of a file into a vector", make_embed_command},
+      {"rerank", "Order the lines of a file by how well they answer a query", make_rerank_command},
       {"tokenize", "Turn text into token ids", make_tokenize_command},
       {"template", "Render a chat template", make_template_command},
       {"convert", "Write a model as GGUF, quantised or not", make_convert_command},

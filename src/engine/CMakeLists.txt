@@ -1,5 +1,7 @@
 treadle_layer(engine
   SOURCES
+    embedder.cpp
+    embedding_input.cpp
     engine.cpp
     generation.cpp
     generation_defaults.cpp
@@ -9,6 +11,7 @@ treadle_layer(engine
     packed_inputs.cpp
     page_manager.cpp
     perplexity.cpp
+    pooling.cpp
     runner.cpp
     sampler.cpp
     scheduler.cpp

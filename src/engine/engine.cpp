@@ -4,14 +4,12 @@
 #include <cmath>
 
 #include "base/fail.h"
-#include "base/log.h"
 #include "models/family.h"
 #include "models/weights.h"
 
 namespace treadle {
 
-Engine::Outline::Outline(const Checkpoint& checkpoint, const Devices& given, const EngineOptions& options)
-    : devices{.host = given.host} {
+Engine::Outline::Outline(const Checkpoint& checkpoint, const Devices& given, const EngineOptions& options) {
   const ModelConfig& config = checkpoint.config();
   if (config.family->structure == Structure::encoder) {
     fail<UnsupportedError>("a {} model is an encoder: it embeds or ranks texts, and predicts no next token",
@@ -19,11 +17,7 @@ Engine::Outline::Outline(const Checkpoint& checkpoint, const Devices& given, con
   }
   const std::vector<MemoryBudget> budgets = split_layers(checkpoint, given, options.memory, options.chunk);
   limits = fit_memory(checkpoint, options.memory, budgets, options.chunk).limits;
-  for (std::size_t index = 0; index < budgets.size(); ++index) {
-    const auto [first, stop] = budgets[index].layers;
-    devices.layers.resize(stop, given.all[index]);
-    if (budgets.size() > 1) log(LogLevel::info, "{} takes layers {} to {}", budgets[index].device, first, stop - 1);
-  }
+  devices = place_layers(budgets, given);
 }
 
 Engine::Engine(const Checkpoint& checkpoint, const Devices& devices, const EngineOptions& options)

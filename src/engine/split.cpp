@@ -6,6 +6,7 @@
 #include <map>
 
 #include "base/fail.h"
+#include "base/log.h"
 #include "core/device.h"
 #include "formats/format.h"
 #include "models/weights.h"
@@ -126,6 +127,16 @@ std::vector<MemoryBudget> split_layers(const Checkpoint& checkpoint, const Devic
     first += counts[index];
   }
   return budgets;
+}
+
+LayerDevices place_layers(std::span<const MemoryBudget> budgets, const Devices& devices) {
+  LayerDevices placed{.host = devices.host};
+  for (std::size_t index = 0; index < budgets.size(); ++index) {
+    const auto [first, stop] = budgets[index].layers;
+    placed.layers.resize(stop, devices.all[index]);
+    if (budgets.size() > 1) log(LogLevel::info, "{} takes layers {} to {}", budgets[index].device, first, stop - 1);
+  }
+  return placed;
 }
 
 }  // namespace treadle

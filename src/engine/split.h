@@ -37,4 +37,7 @@ std::vector<std::int64_t> deal_layers(std::span<const double> loads, std::span<c
 std::vector<MemoryBudget> split_layers(const Checkpoint& checkpoint, const Devices& devices,
                                        const MemoryOptions& options, std::int64_t chunk);
 
+/// The device of each layer, by the budgets that split_layers() gave.
+LayerDevices place_layers(std::span<const MemoryBudget> budgets, const Devices& devices);
+
 }  // namespace treadle

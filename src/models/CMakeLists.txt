@@ -1,11 +1,13 @@
 treadle_layer(models
   SOURCES
+    bert.cpp
     checkpoint.cpp
     config.cpp
     convert.cpp
     convert_metadata.cpp
     decoder.cpp
     delta_net.cpp
+    distilbert.cpp
     family.cpp
     gemma.cpp
     gguf_config.cpp
@@ -14,11 +16,14 @@ treadle_layer(models
     llama.cpp
     mamba.cpp
     mistral.cpp
+    module_files.cpp
+    module_list.cpp
     phi3.cpp
     qwen2.cpp
     qwen3.cpp
     qwen3_5.cpp
     recipe.cpp
+    roberta.cpp
     rope_config.cpp
     t5.cpp
     t5_config.cpp

@@ -6,6 +6,7 @@
 
 #include "base/log.h"
 #include "io/json.h"
+#include "models/module_list.h"
 #include "text/chat_template.h"
 #include "text/tokenizer/load.h"
 #include "text/tokenizer/save_gguf.h"
@@ -86,6 +87,7 @@ GgufMetadata converted_metadata(const Checkpoint& checkpoint, const Recipe& reci
   const GgufFile* source = checkpoint.gguf();
   GgufMetadata metadata =
       source != nullptr ? source->metadata() : describe_folder(checkpoint.path(), checkpoint.config());
+  if (source == nullptr) save_module_list(checkpoint, metadata);
   for (const std::string& key : metadata.keys()) {
     // These tell how the source was quantised.
     if (key.starts_with("quantize.")) metadata.erase(key);

@@ -22,13 +22,22 @@ namespace {
 
 std::span<const Family> all_families() {
   static const std::vector<Family> families{
-      gemma2_family(), gemma3_family(), gpt2_family(),    llama_family(), mamba_family(), mistral_family(),
-      phi3_family(),   qwen2_family(),  qwen3_5_family(), qwen3_family(), t5_family(),
+      bert_family(),    distilbert_family(), gemma2_family(),  gemma3_family(), gpt2_family(),
+      llama_family(),   mamba_family(),      mistral_family(), phi3_family(),   qwen2_family(),
+      qwen3_5_family(), qwen3_family(),      roberta_family(), t5_family(),     xlm_roberta_family(),
   };
   return families;
 }
 
-SizeKey& Family::size(std::int64_t ModelConfig::* member) {
+std::int64_t even_head_dim(const ModelConfig& config) {
+  if (config.width % config.heads != 0) {
+    fail<FormatError>("a {} model cannot divide a width of {} among {} heads", config.family->name, config.width,
+                      config.heads);
+  }
+  return config.width / config.heads;
+}
+
+SizeKey& Family::size(std::int64_t ModelConfig::*member) {
   const auto found = std::ranges::find(sizes, member, &SizeKey::member);
   return found != sizes.end() ? *found : sizes.emplace_back(SizeKey{.member = member});
 }

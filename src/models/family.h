@@ -31,6 +31,9 @@ std::int64_t constant_size(const ModelConfig&) {
   return kSize;
 }
 
+/// The width over the heads. Throws FormatError unless that is whole.
+std::int64_t even_head_dim(const ModelConfig& config);
+
 /// A key of config.json that would change the result, of which only one value is implemented. Null always passes.
 struct FixedSetting {
   std::string_view key;
@@ -131,6 +134,8 @@ std::unique_ptr<Model> make_model(const ModelConfig& config, const Weights& weig
   return std::make_unique<Kind>(config, weights);
 }
 
+Family bert_family();
+Family distilbert_family();
 Family gemma2_family();
 Family gemma3_family();
 Family gpt2_family();
@@ -139,9 +144,11 @@ Family mamba_family();
 Family mistral_family();
 Family phi3_family();
 Family qwen2_family();
-Family qwen3_family();
 Family qwen3_5_family();
+Family qwen3_family();
+Family roberta_family();
 Family t5_family();
+Family xlm_roberta_family();
 
 std::span<const Family> all_families();
 

@@ -1,6 +1,5 @@
 // Radford et al., "Language Models are Unsupervised Multitask Learners".
 
-#include "base/fail.h"
 #include "models/family.h"
 #include "models/weights.h"
 #include "nn/attention.h"
@@ -64,13 +63,6 @@ class Gpt2 final : public Model {
   Linear head_;
 };
 
-std::int64_t head_dim(const ModelConfig& config) {
-  if (config.width % config.heads != 0) {
-    fail<FormatError>("a gpt2 model cannot divide a width of {} among {} heads", config.width, config.heads);
-  }
-  return config.width / config.heads;
-}
-
 void list_weights(const ModelConfig& config, WeightList& list) {
   const std::int64_t width = config.width;
   const LinearForm conv1d{.bias = true, .transposed = true};
@@ -104,7 +96,7 @@ Family gpt2_family() {
               {&C::feed_forward_width, "n_inner", "feed_forward_length", [](const C& c) { return 4 * c.width; }},
               {&C::heads, "n_head", "attention.head_count"},
               {&C::kv_heads, "", "", [](const C& c) { return c.heads; }},
-              {&C::head_dim, "", "", head_dim},
+              {&C::head_dim, "", "", even_head_dim},
           },
       .norm_epsilon = {"layer_norm_epsilon", "attention.layer_norm_epsilon", 1e-5},
       .activation = {"activation_function", Activation::gelu_tanh},

@@ -9,6 +9,7 @@
 #include "backends/gpu/strict_device.h"
 #include "engine/logits.h"
 #include "engine/random_model.h"
+#include "support/embedding_runs.h"
 #include "support/model_runs.h"
 
 namespace treadle::test {
@@ -57,6 +58,14 @@ TEST_F(OnOpenCl, AModelRunsWhollyThereAndIsNearTheCpu) {
 TEST_F(OnOpenCl, AModelThatIsSharedWithTheCpuIsNearIt) {
   expect_near_the_cpu(logits(Devices({&open_device("opencl:0"), &cpu()})));
   expect_near_the_cpu(logits(Devices({&cpu(), &open_device("opencl:0")})));
+}
+
+TEST_F(OnOpenCl, EveryEmbedderGivesTheStatesOfTransformers) {
+  for (const std::string& name : small_embedders()) {
+    expect_recorded_states(small_embedder(name), Checkpoint(small_embedder(name)), open_device("opencl:0"));
+  }
+  const std::filesystem::path folder = small_embedder("bert");
+  expect_recorded_states(folder, Checkpoint(folder), Devices({&cpu(), &open_device("opencl:0")}));
 }
 
 TEST_F(OnOpenCl, TwoDevicesGiveTheBitsOfOneDirectlyAndThroughTheHost) {

@@ -1,7 +1,7 @@
 treadle_test(models
-  SOURCES gguf_test.cpp recurrent_test.cpp small_models_test.cpp t5_test.cpp
+  SOURCES embedding_test.cpp gguf_test.cpp recurrent_test.cpp small_models_test.cpp t5_test.cpp
   USES treadle_backends treadle_engine)
 
 treadle_test(real_models
-  SOURCES real_models_test.cpp
+  SOURCES real_embeddings_test.cpp real_models_test.cpp
   USES treadle_backends treadle_engine treadle_hub)

@@ -1,0 +1,46 @@
+#include "engine/embedding_input.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "text/tokenizer/spec.h"
+
+namespace treadle {
+namespace {
+
+Tokenizer lowering_case(const Tokenizer& tokenizer) {
+  TokenizerSpec spec = tokenizer.spec();
+  const auto lowers = [](const NormalizerStep& step) {
+    const auto* rule = std::get_if<CharacterRule>(&step);
+    return rule != nullptr && *rule == CharacterRule::lowercase;
+  };
+  if (std::ranges::any_of(spec.normalizer, lowers)) return tokenizer;
+  spec.normalizer.emplace(spec.normalizer.begin(), CharacterRule::lowercase);
+  return Tokenizer(std::move(spec));
+}
+
+}  // namespace
+
+EmbeddingText::EmbeddingText(const Tokenizer& tokenizer, const ModuleList& modules, const EmbeddingTextOptions& options)
+    : tokenizer_(modules.lower_case ? lowering_case(tokenizer) : tokenizer),
+      prompt_(options.prompt.value_or(modules.default_prompt)),
+      options_{.truncate_to = options.truncate ? std::optional(modules.max_tokens) : std::nullopt} {
+  if (modules.pools_prompt || prompt_.empty()) return;
+  const std::vector<TokenId> alone = tokenizer_.encode_input(prompt_, options_).tokens;
+  // The token that closes the prompt comes after the text.
+  first_pooled_ = std::ssize(alone) - (!alone.empty() && tokenizer_.is_special(alone.back()) ? 1 : 0);
+}
+
+EmbeddingInput EmbeddingText::text(std::string_view text) const {
+  return input_of(tokenizer_.encode_input(prompt_ + std::string(text), options_));
+}
+
+EmbeddingInput EmbeddingText::pair(std::string_view query, std::string_view document) const {
+  return input_of(tokenizer_.encode_pair(prompt_ + std::string(query), document, options_));
+}
+
+EmbeddingInput EmbeddingText::input_of(EncodedInput encoded) const {
+  return {std::move(encoded.tokens), std::move(encoded.segments), first_pooled_, encoded.truncated};
+}
+
+}  // namespace treadle
