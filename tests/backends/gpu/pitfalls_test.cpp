@@ -8,6 +8,7 @@
 #include "backends/gpu/strict_device.h"
 #include "compile/launches.h"
 #include "core/tensor_data.h"
+#include "ops/slot_recurrence.h"
 #include "support/errors.h"
 #include "support/tensors.h"
 #include "treadle/program.h"
@@ -72,6 +73,19 @@ TEST_F(Pitfalls, ABadIndexIsAnIndexErrorAndTheNextCallWorks) {
     EXPECT_EQ(to_floats(look_up(indices({2}, device()))), Floats{4});
     EXPECT_EQ(to_floats(program(indices({2}, device()))), Floats{4});
   }
+}
+
+TEST_F(Pitfalls, ABadSlotIsAnIndexErrorAndLeavesTheStateAlone) {
+  const Tensor state = filled({2, 1, 1}, 5, device());
+  const Tensor one = filled({1, 1}, 1, device());
+  for (const int bad : {2, -1, 1 << 30}) {
+    const TokenSlots places{indices({7}, device()), indices({bad}, device())};
+    EXPECT_TRUE(throws<IndexError>([&] { slot_conv(state, one, filled({2, 1}, 1, device()), places); },
+                                   {"slot_conv", std::to_string(bad)}));
+    EXPECT_TRUE(throws<IndexError>([&] { slot_selective_scan(state, one, one, one, one, one, places); },
+                                   {"slot_scan", std::to_string(bad)}));
+  }
+  EXPECT_EQ(to_floats(state), (Floats{5, 5}));
 }
 
 TEST_F(Pitfalls, AViewIsSummedAndRolledAsItsCopyIs) {
