@@ -268,7 +268,7 @@ def two_turns(treadle, folder, *options):
     return first, second
 
 
-@pytest.mark.parametrize("name", ["llama", "gemma3"])
+@pytest.mark.parametrize("name", ["llama", "gemma3", "mamba", "qwen3_5"])
 def test_a_second_turn_computes_only_its_new_tokens(treadle, tmp_path, name):
     folder = lettered_model(name, "{{ m.content }}").save(tmp_path)
     first, second = two_turns(treadle, folder, "--chunk", 1, "--trace", tmp_path / "trace.json")

@@ -9,7 +9,20 @@ from statistics import mean
 import pytest
 from model_folders import END, FIXTURES, NEXT, START, VOCABULARY, scripted_model, small_model
 
-COMMANDS = ["run", "chat", "tokenize", "template", "inspect", "perplexity", "bench", "convert", "ops", "devices"]
+COMMANDS = [
+    "run",
+    "chat",
+    "embed",
+    "rerank",
+    "tokenize",
+    "template",
+    "inspect",
+    "perplexity",
+    "bench",
+    "convert",
+    "ops",
+    "devices",
+]
 CONFIDENCE = 4
 TEXT = ">ABE>AB ENDZ#x>ABENDZ ABE, BEND >A NDZ>ABENDxyz"
 
