@@ -42,6 +42,12 @@ RANDOM_MODELS = {
     "qwen2": ("qwen", decoder(transformers.Qwen2Config, 2, 256, 256, 1)),
     "phi3": ("llama2", decoder(transformers.Phi3Config, 3, 256, 256, 2, pad_token_id=None, eos_token_id=None)),
     "gpt2": ("gpt2", transformers.GPT2Config(n_layer=5, n_embd=256, n_inner=256, n_head=4, vocab_size=640)),
+    "gemma3": ("gemma", decoder(transformers.Gemma3TextConfig, 2, 256, 256, 1, bos_token_id=1, eos_token_id=2)),
+    "mamba": ("neox", transformers.MambaConfig(num_hidden_layers=2, hidden_size=256, vocab_size=640)),
+    "qwen3_5": (
+        "qwen",
+        decoder(transformers.Qwen3_5TextConfig, 4, 256, 256, 1, linear_num_key_heads=1, linear_num_value_heads=2),
+    ),
 }
 
 
@@ -101,7 +107,7 @@ def types_of(path: Path) -> dict[str, object]:
 def test_types_are_those_of_llama_quantize(llama_cpp, folder_of, convert, name):
     source = convert(folder_of(name), "f32")
     source = source.rename(source.with_name("source.gguf"))
-    for recipe in ["q4_k", "q2_k"] if name == "70b" else RECIPES:
+    for recipe in ["q4_k", "q2_k"] if name in ("70b", "gemma3", "mamba", "qwen3_5") else RECIPES:
         assert types_of(convert(source, recipe)) == types_of(peer_quantize(llama_cpp, source, recipe)), recipe
 
 
