@@ -10,18 +10,23 @@ treadle_layer(models
     distilbert.cpp
     family.cpp
     gemma.cpp
+    gemma4.cpp
+    gemma4_family.cpp
     gguf_config.cpp
     gpt2.cpp
     hugging_face_config.cpp
     llama.cpp
     mamba.cpp
     mistral.cpp
+    mixtral.cpp
+    mixture.cpp
     module_files.cpp
     module_list.cpp
     phi3.cpp
     qwen2.cpp
     qwen3.cpp
     qwen3_5.cpp
+    qwen3_moe.cpp
     recipe.cpp
     roberta.cpp
     rope_config.cpp

@@ -13,8 +13,10 @@ Routes Router::operator()(const Tensor& x) const {
 }
 
 Tensor Experts::operator()(const Tensor& x, const Routes& routes) const {
-  const Tensor gates = expert_linear(x, gate, routes.experts);
-  const Tensor values = expert_linear(x, up, routes.experts);
+  const std::int64_t inner = down.size(2);
+  const Tensor first = expert_linear(x, gate, routes.experts);
+  const Tensor gates = slice(first, 2, 0, inner);
+  const Tensor values = up ? expert_linear(x, up, routes.experts) : slice(first, 2, inner, 2 * inner);
   const Tensor results = expert_linear(gated(gates, values, activation), down, routes.experts);
   return sum(results * unsqueeze(routes.shares, -1), 1);
 }

@@ -30,7 +30,7 @@ struct Router {
 
 /// Gated feed-forward layers, of which a token runs only those that it is routed to.
 struct Experts {
-  /// Both [experts, inner, width].
+  /// Both [experts, inner, width]. With no `up`, each matrix of `gate` has those rows after its own.
   Tensor gate;
   Tensor up;
   /// [experts, width, inner].

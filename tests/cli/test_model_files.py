@@ -144,6 +144,23 @@ def test_a_decoder_saved_without_a_head_opens_and_writes_nothing(treadle, tmp_pa
         ("gemma3", {"attn_logit_softcapping": 50}, ["attn_logit_softcapping"]),
         ("gemma3", {"rope_parameters": {"rope_theta": 5}}, ["rope_parameters", "each kind of layer"]),
         ("gemma3-multimodal", {"quantization_config": {"quant_method": "awq"}}, ["quantization_config"]),
+        ("mixtral", {"num_experts_per_tok": 6}, ["num_experts_per_tok", "1 to 5"]),
+        ("mixtral", {"num_local_experts": 6}, ["gate.weight", "[5, 16]", "[6, 16]"]),
+        ("mixtral-fused", {"intermediate_size": 10}, ["gate_up_proj", "[5, 22, 16]", "[5, 20, 16]"]),
+        ("qwen3-moe", {"num_experts": None}, ["num_experts"]),
+        ("qwen3-moe", {"decoder_sparse_step": 0}, ["decoder_sparse_step"]),
+        ("qwen3-moe", {"mlp_only_layers": [1]}, ["no tensor layers.1.mlp.gate_proj"]),
+        ("qwen3-moe-fused", {"layer_types": ["full_attention"] * 2}, ["layer_types"]),
+        ("gemma4", {"use_bidirectional_attention": "all"}, ["use_bidirectional_attention", "all"]),
+        ("gemma4", {"rope_parameters": None}, ["rope_parameters"]),
+        ("gemma4", {"num_kv_shared_layers": 5}, ["num_kv_shared_layers", "none of its kind"]),
+        ("gemma4", {"num_kv_shared_layers": -1}, ["num_kv_shared_layers", "0 to 5"]),
+        ("gemma4", {"vocab_size_per_layer_input": 50}, ["vocab_size_per_layer_input"]),
+        ("gemma4", {"enable_moe_block": True}, ["moe_intermediate_size"]),
+        ("gemma4", {"layer_types": None, "sliding_window_pattern": 2}, ["sliding_window_pattern"]),
+        ("gemma4", {"per_layer_config": {"1": {"sliding_window": 4}}}, ["per_layer_config", "sliding_window"]),
+        ("gemma4", {"per_layer_config": {"1": {"head_dim": 8}}}, ["per_layer_config", "one head_dim"]),
+        ("gemma4", {"per_layer_config": {"6": {}}}, ["per_layer_config", "0 to 5"]),
         ("gpt2", {"scale_attn_by_inverse_layer_idx": True}, ["scale_attn_by_inverse_layer_idx"]),
         ("gpt2", {"scale_attn_weights": False}, ["scale_attn_weights"]),
         ("gpt2", {"n_head": 4}, ["15", "4 heads"]),
@@ -220,6 +237,18 @@ def test_a_tensor_that_cannot_serve(refusal, key, tensor, phrase):
     model = small_model("llama")
     model.tensors[key] = tensor
     assert phrase in refusal(model)
+
+
+def test_a_missing_expert_is_named(refusal):
+    model = small_model("mixtral")
+    del model.tensors["model.layers.1.block_sparse_moe.experts.3.w2.weight"]
+    assert "no tensor layers.1.block_sparse_moe.experts.3.w2.weight" in refusal(model)
+
+
+def test_the_last_layer_of_gemma_4_is_global_whatever_the_list_says(logprobs):
+    model = small_model("gemma4")
+    model.config["layer_types"][-1] = "sliding_attention"
+    assert logprobs(model) == logprobs(small_model("gemma4"))
 
 
 def test_a_missing_cut_or_wrong_file(treadle, tmp_path):

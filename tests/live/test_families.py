@@ -41,6 +41,9 @@ def test_a_converted_model_agrees_in_both_engines(treadle, llama_cpp, tmp_path, 
 
     command = [sys.executable, TESTS / "oracles/llama_cpp_logits.py", llama_cpp.library("libllama.so"), path, *tokens]
     peer = subprocess.run(list(map(str, command)), capture_output=True, text=True, errors="replace", timeout=600)
+    if "llama.cpp cannot open" in conversion.stderr:
+        assert "error loading model" in peer.stderr
+        return
     assert peer.returncode == 0, peer.stderr[-2000:]
     errors = np.abs(json.loads(peer.stdout) - logits).max(axis=1)
     tolerance = GELU_TOLERANCE if "gelu" in (FIXTURES / case / "config.json").read_text() else TOLERANCE

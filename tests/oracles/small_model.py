@@ -4,6 +4,7 @@ logits according to float32 transformers. It fails if turning off any one featur
 import copy
 import json
 import os
+import shutil
 import sys
 import tempfile
 from collections.abc import Callable
@@ -37,6 +38,12 @@ class Case:
     deviation: float = 0.3
     # Parts of the names of parameters that the logits of text do not depend on.
     unused: tuple[str, ...] = ()
+    # The ends of the names of buffers that are saved, and that count as parameters.
+    buffers: tuple[str, ...] = ()
+    # Whether the experts are saved in stacks, as transformers holds them, and not one by one.
+    fused_experts: bool = False
+    # Is given the saved config.json, to spell it as published checkpoints do.
+    amend_config: Callable[[dict[str, Any]], None] = lambda config: None
     # Keys that config.json leaves to their defaults, as older versions of transformers did.
     omitted: tuple[str, ...] = ()
     # If not 0, the logits of so many first tokens are also kept, as transformers gives them when there are no others.
@@ -49,18 +56,25 @@ class Case:
     auto_class: str = "AutoModelForCausalLM"
     # Is given the saved tensors, and returns more, which published checkpoints have and transformers ignores.
     extra_tensors: Callable[[dict[str, torch.Tensor]], dict[str, torch.Tensor]] | None = None
+    # An architecture of GGUF whose names of tensors the converter needs besides its own.
+    borrowed_names: str = ""
     # Is given the converter's GGUFWriter, to add the keys that it drops or gets wrong.
     amend_gguf: Callable[[Any], None] = lambda writer: None
 
 
 def build(case: Case, changes: dict[str, Any]) -> Any:
     config = transformers.AutoConfig.for_model(case.family, **copy.deepcopy({**case.config, **changes}))
-    return getattr(transformers, case.auto_class).from_config(config, attn_implementation="eager").float().eval()
+    eager = {"attn_implementation": "eager", "experts_implementation": "eager"}
+    return getattr(transformers, case.auto_class).from_config(config, **eager).float().eval()
+
+
+def parameters_of(case: Case, model: Any) -> list[tuple[str, torch.Tensor]]:
+    return [*model.named_parameters(), *(each for each in model.named_buffers() if each[0].endswith(case.buffers))]
 
 
 def randomize(case: Case, model: Any) -> None:
     """Weights that are large enough to matter, and that the stored type holds exactly."""
-    for name, parameter in model.named_parameters():
+    for name, parameter in parameters_of(case, model):
         values = torch.randn_like(parameter) * case.deviation + case.neutral(name, parameter.ndim)
         parameter.copy_(values.to(case.dtype))
 
@@ -74,7 +88,7 @@ def check_sensitivity(case: Case, model: Any, tokens: torch.Tensor, logits: torc
         other = build(case, changes)
         other.load_state_dict(model.state_dict())
         require_change(changes, other)
-    for name, parameter in model.named_parameters():
+    for name, parameter in parameters_of(case, model):
         if any(part in name for part in case.unused):
             continue
         kept = parameter.clone()
@@ -113,7 +127,11 @@ def write_gguf(folder: Path, case: Case) -> None:
         # Gemma's converter counts the tokens.
         (source / "tokenizer.json").write_text(json.dumps({"model": {"vocab": [0] * VOCABULARY}, "added_tokens": []}))
         file_type = gguf.LlamaFileType[types[case.dtype]]
-        Converter(source, file_type, folder / "model.gguf", eager=True, hparams=settings).write()
+        converter = Converter(source, file_type, folder / "model.gguf", eager=True, hparams=settings)
+        if case.borrowed_names:
+            names = gguf.get_tensor_name_map(gguf.MODEL_ARCH[case.borrowed_names], converter.block_count)
+            converter.tensor_map.mapping |= names.mapping
+        converter.write()
 
 
 def write_case(folder: Path, case: Case) -> None:
@@ -124,16 +142,23 @@ def write_case(folder: Path, case: Case) -> None:
     logits = model(tokens).logits[0]
     check_sensitivity(case, model, tokens, logits)
 
-    copy.deepcopy(model).to(case.dtype).save_pretrained(folder)
+    stored = copy.deepcopy(model).to(case.dtype)
+    stored.save_pretrained(folder)
     (folder / "generation_config.json").unlink(missing_ok=True)
     config = json.loads((folder / "config.json").read_text())
     config = {key: value for key, value in config.items() if key not in case.omitted}
+    case.amend_config(config)
     (folder / "config.json").write_text(json.dumps(config, indent=2) + "\n")
     if case.extra_tensors:
         tensors = {name: tensor.clone() for name, tensor in load_file(folder / "model.safetensors").items()}
         save_file(tensors | case.extra_tensors(tensors), folder / "model.safetensors")
     if case.has_gguf:
         write_gguf(folder, case)
+    if case.fused_experts:
+        # Only now, since the converter does not take them so in every family.
+        with tempfile.TemporaryDirectory() as scratch:
+            stored.save_pretrained(scratch, save_original_format=False)
+            shutil.copy(Path(scratch) / "model.safetensors", folder)
     expected = {"tokens": tokens[0].int(), "logits": logits}
     if case.short_prompt:
         expected["short_logits"] = model(tokens[:, : case.short_prompt]).logits[0]
