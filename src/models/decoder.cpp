@@ -146,6 +146,13 @@ const Rotation& Rotations::enter(std::int64_t layer) {
   return rotation;
 }
 
+void Rotations::leave(std::int64_t layer) {
+  for (Tensor* table : {&usual_.table, &windowed_.table}) {
+    batch_.enter(layer, *table);
+    if (*table) *table = batch_.kept_rows(layer, *table);
+  }
+}
+
 Decoder::Decoder(const ModelConfig& config, const Weights& weights)
     : config_(config),
       embedding_(weights.embedding("token_embd")),

@@ -44,6 +44,9 @@ class Rotations {
   /// That of a layer, on its device.
   const Rotation& enter(std::int64_t layer);
 
+  /// Goes on with the rows that a layer has kept. Only a model with shared layers needs this.
+  void leave(std::int64_t layer);
+
  private:
   const ModelConfig& config_;
   const Batch& batch_;

@@ -79,12 +79,13 @@ struct Gemma4Block {
   /// [1], or no tensor.
   Tensor scale;
 
+  /// `layer_input` has only the rows that this layer keeps.
   Tensor operator()(Tensor x, const Tensor& layer_input, Batch& batch, const Rotation& rotation) const {
     const Tensor residual = batch.kept_rows(attention.layer, x);
     x = residual + after_attention(attention(attention_norm(x), batch, rotation));
     const Tensor dense = feed_forward(feed_forward_norm(x));
     x = x + after_feed_forward(experts ? (*experts)(x, dense) : dense);
-    if (input_gate) x = x + (*input_gate)(x, batch.kept_rows(attention.layer, layer_input));
+    if (input_gate) x = x + (*input_gate)(x, layer_input);
     return scale ? x * scale : x;
   }
 };
@@ -157,7 +158,9 @@ class Gemma4 final : public Decoder {
     Tensor inputs = layer_inputs_ ? (*layer_inputs_)(batch.tokens(), x) : Tensor();
     for (std::int64_t layer = 0; layer < std::ssize(blocks_); ++layer) {
       batch.enter(layer, x, inputs);
+      if (inputs) inputs = batch.kept_rows(layer, inputs);
       x = blocks_[layer](x, inputs ? select(inputs, 1, layer) : Tensor(), batch, rotations.enter(layer));
+      rotations.leave(layer);
     }
     return final_norm(x);
   }

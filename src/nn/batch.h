@@ -34,8 +34,9 @@ struct RecurrentState {
 /// Tokens from any number of sequences, flat, and the only way in which one token learns of another. A model is written
 /// against this, and so serves both a step of the engine (CachedBatch) and whole sequences (PackedBatch).
 ///
-/// Values are [tokens, ...] and may have live rows, so a model keeps to ops that work row by row. Past the last layer's
-/// mixing of tokens, a token matters only if its result is wanted, so the rest of that layer may run on fewer rows.
+/// Values are [tokens, ...] and may have live rows, so a model keeps to ops that work row by row. Once the last layer
+/// with a state of its own has mixed the tokens, one matters only if its result is wanted. So the rest of that layer,
+/// and any shared layers after it, may run on fewer rows.
 class Batch {
  public:
   virtual ~Batch() = default;
@@ -53,9 +54,9 @@ class Batch {
     ((values = moved_beside(positions_at(layer), values)), ...);
   }
 
-  /// The rows of f32 x [tokens, ...] that go on past this layer's mixing: all, except perhaps in the last layer.
+  /// The rows of f32 x [tokens, ...] that go on past this layer's mixing: all, except perhaps in that one layer.
   /// attend() does this to its own result. The model does it to the residual, to the result of a recurrence, and to
-  /// whatever else the rest of the layer reads.
+  /// whatever else is read later.
   virtual Tensor kept_rows(std::int64_t layer, const Tensor& x) const = 0;
 
   /// Self-attention for the kept rows of `queries` [tokens, heads, head_dim], as [rows, heads * head_dim]. `keys` and

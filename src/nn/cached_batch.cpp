@@ -9,11 +9,15 @@
 namespace treadle {
 
 CachedBatch::CachedBatch(Tensor tokens, std::vector<LayerInputs> layers)
-    : Batch(std::move(tokens), {}), layers_(std::move(layers)) {}
+    : Batch(std::move(tokens), {}), layers_(std::move(layers)), narrowing_layer_(std::ssize(layers_)) {
+  if (!layers_.back().wanted_indices) return;
+  --narrowing_layer_;
+  while (layers_.at(narrowing_layer_).state.kind == StateKind::shared) --narrowing_layer_;
+}
 
 Tensor CachedBatch::kept_rows(std::int64_t layer, const Tensor& x) const {
-  if (!narrows(layer)) return x;
-  const Tensor kept = take_rows(flat_rows(x), layers_.back().wanted_indices);
+  if (layer != narrowing_layer_) return x;
+  const Tensor kept = take_rows(flat_rows(x), layers_[layer].wanted_indices);
   Shape shape = x.shape();
   shape[0] = kept.size(0);
   return x.rank() == 2 ? kept : reshape(kept, shape);

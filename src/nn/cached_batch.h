@@ -48,15 +48,19 @@ class CachedBatch final : public Batch {
   RecurrentState recurrent_state(std::int64_t layer) override;
 
  private:
-  const Tensor& positions_at(std::int64_t layer) const override { return layers_.at(layer).all.own.positions; }
-  bool narrows(std::int64_t layer) const { return layer + 1 == std::ssize(layers_) && layers_.back().wanted_indices; }
+  /// Those of the rows that the layer before it kept.
+  const Tensor& positions_at(std::int64_t layer) const override {
+    return kept_places(layer - 1, layers_.at(layer)).own.positions;
+  }
 
   /// The places, among the pages of `holder`, of the rows that `layer` keeps.
   const RowPlaces& kept_places(std::int64_t layer, const LayerInputs& holder) const {
-    return narrows(layer) ? holder.wanted : holder.all;
+    return layer >= narrowing_layer_ ? holder.wanted : holder.all;
   }
 
   std::vector<LayerInputs> layers_;
+  /// Keeps only the wanted rows. It lies past the last layer if all are wanted.
+  std::int64_t narrowing_layer_;
 };
 
 }  // namespace treadle
