@@ -166,23 +166,32 @@ void read_gguf(GgufKeyReader& keys, ModelConfig& config) {
   config.own_settings = own;
 }
 
+void warn_of_limits_of_llama_cpp(const ModelConfig& config, std::int64_t first_shared) {
+  const auto warn = [](std::string_view trait) {
+    log(LogLevel::warning, "llama.cpp cannot open a gemma4 model {}", trait);
+  };
+  if (config.qkv_bias) warn("with attention_bias");
+  if (config.rope.divisors.empty()) warn("whose global RoPE is not proportional");
+  const auto has_other_owner = [&](const LayerState& state) {
+    if (state.kind != StateKind::shared) return false;
+    return state.owner != first_shared - (config.layer_states[state.owner].window > 0 ? 2 : 1);
+  };
+  if (std::ranges::any_of(config.layer_states, has_other_owner)) {
+    warn("unless a windowed and then a global layer come just before those that share");
+  }
+}
+
 void write_gguf(const ModelConfig& config, GgufKeyWriter& keys) {
   const auto& own = config.own<Gemma4Settings>();
   const std::int64_t shared = std::ranges::count(config.layer_states, StateKind::shared, &LayerState::kind);
   std::vector<bool> windowed;
   std::vector<std::int64_t> kv_heads;
-  // llama.cpp takes the last layer before those that share to be global, and the one before it to be windowed.
-  bool has_usual_owners = true;
   for (std::int64_t layer = 0; layer < config.layers; ++layer) {
     windowed.push_back(config.attended_state(layer).window > 0);
     kv_heads.push_back(config.attended_state(layer).kv.kv_heads);
-    const LayerState& state = config.layer_states[layer];
-    const std::int64_t usual_owner = config.layers - shared - (windowed.back() ? 2 : 1);
-    if (state.kind == StateKind::shared && state.owner != usual_owner) has_usual_owners = false;
   }
   keys.set("attention.sliding_window_pattern", windowed);
   keys.set_size(kSharedLayers, shared);
-  if (!has_usual_owners) keys.set_ours(kSharedLayers, static_cast<std::uint32_t>(shared));
   write_by_layer(keys, kKvHeads, kv_heads);
   write_by_layer(keys, kFeedForwardWidths, own.feed_forward_widths);
   keys.set_size(kGlobalKeyWidth, config.head_dim_of(StateKind::full));
@@ -191,10 +200,7 @@ void write_gguf(const ModelConfig& config, GgufKeyWriter& keys) {
   keys.set_size(kLayerInputWidth, own.layer_input_width);
   // Where the key is absent, llama.cpp caps at 30.
   keys.set_float(kLogitCap, config.logit_soft_cap);
-  if (config.qkv_bias || config.rope.divisors.empty()) {
-    log(LogLevel::warning,
-        "llama.cpp cannot open a gemma4 model with biases, or whose global RoPE is not proportional");
-  }
+  warn_of_limits_of_llama_cpp(config, config.layers - shared);
   if (config.experts == 0) return;
   write_expert_counts(config, own.mixture, keys);
   keys.set_size(kExpertWidthKey, own.mixture.inner_width);

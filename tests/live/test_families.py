@@ -42,7 +42,7 @@ def test_a_converted_model_agrees_in_both_engines(treadle, llama_cpp, tmp_path, 
     command = [sys.executable, TESTS / "oracles/llama_cpp_logits.py", llama_cpp.library("libllama.so"), path, *tokens]
     peer = subprocess.run(list(map(str, command)), capture_output=True, text=True, errors="replace", timeout=600)
     if "llama.cpp cannot open" in conversion.stderr:
-        assert "error loading model" in peer.stderr
+        assert re.search("error loading model|GGML_ASSERT", peer.stderr)
         return
     assert peer.returncode == 0, peer.stderr[-2000:]
     errors = np.abs(json.loads(peer.stdout) - logits).max(axis=1)

@@ -68,6 +68,9 @@ UNIFIED_VISION = {
 
 
 def neutral(name, rank):
+    # These gains alone scale the scores. Near 1, attention is so sharp that six layers blow up any rounding.
+    if name.endswith(("q_norm.weight", "k_norm.weight")):
+        return 0.5
     return float(rank == 1 and not name.endswith("bias"))
 
 
@@ -78,12 +81,13 @@ def as_published(config):
     text |= {"global_head_dim": heads["head_dim"], "num_global_key_value_heads": heads.get("num_key_value_heads")}
 
 
-def add_unused_weights(weights):
+def unused_weights(weights):
     """They also keep the keys' and values' weights of the layers that share, here the last two."""
-    for layer in (4, 5):
-        for module in ("k_proj", "v_proj", "k_norm"):
-            like = weights[f"model.layers.{layer - 2}.self_attn.{module}.weight"]
-            weights[f"model.layers.{layer}.self_attn.{module}.weight"] = torch.randn_like(like)
+    return {
+        f"model.layers.{layer}.{name}": torch.randn_like(weights[f"model.layers.{layer - 2}.{name}"])
+        for layer in (4, 5)
+        for name in ("self_attn.k_proj.weight", "self_attn.v_proj.weight", "self_attn.k_norm.weight")
+    }
 
 
 def case(family, config, ablations, **others):
@@ -108,7 +112,7 @@ CASES = {
             {"rms_norm_eps": 1e-6},
         ],
         amend_config=as_published,
-        amend_weights=add_unused_weights,
+        extra_tensors=unused_weights,
     ),
     "gemma4-experts": case(
         "gemma4",
@@ -128,7 +132,7 @@ CASES = {
         [{"text_config": {**DENSE, "sliding_window": 10}}],
         amend_config=as_published,
     ),
-    # The layers that are shared with are not the two that llama.cpp assumes.
+    # The two layers that are shared with come in the other order.
     "gemma4-owners": case(
         "gemma4_unified_text",
         {
