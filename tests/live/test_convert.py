@@ -1,6 +1,5 @@
 """Holds converted files against llama.cpp: its choice of types, its tokens and its perplexity."""
 
-import ctypes
 import json
 import re
 import shutil
@@ -9,6 +8,7 @@ from pathlib import Path
 
 import pytest
 from oracles import multilingual
+from peer_tokens import peer_tokens
 
 gguf = pytest.importorskip("gguf")
 torch = pytest.importorskip("torch")
@@ -129,29 +129,6 @@ def test_a_split_file_converts_as_the_whole_does(treadle, folder_of, convert, tm
     expected = convert(whole, "q4_0").read_bytes()
     assert convert(parts[1], "q4_0").read_bytes() == expected
     assert "same file as the input" in treadle.error("convert", parts[1], parts[0], "--type", "q8_0")
-
-
-def peer_tokens(llama_cpp, model_path: Path, texts: list[str]) -> list[list[int]]:
-    class Parameters(ctypes.Structure):
-        """Passed on as it comes, and larger than llama_model_params."""
-
-        _fields_ = (("opaque", ctypes.c_uint64 * 64),)
-
-    llama = ctypes.CDLL(str(llama_cpp.library("libllama.so")))
-    llama.llama_model_default_params.restype = Parameters
-    llama.llama_model_load_from_file.restype = llama.llama_model_get_vocab.restype = ctypes.c_void_p
-    llama.llama_backend_init()
-    model = ctypes.c_void_p(llama.llama_model_load_from_file(bytes(model_path), llama.llama_model_default_params()))
-    assert model, "llama.cpp cannot load the file"
-    vocabulary = ctypes.c_void_p(llama.llama_model_get_vocab(model))
-    ids = (ctypes.c_int32 * 8192)()
-    add_special, parse_special = False, True
-    result = [
-        ids[: llama.llama_tokenize(vocabulary, data, len(data), ids, len(ids), add_special, parse_special)]
-        for data in map(str.encode, texts)
-    ]
-    llama.llama_model_free(model)
-    return result
 
 
 @pytest.mark.parametrize("name", [SMOLLM2, GPT2, "deep", "odd", "qwen3"])

@@ -3,7 +3,7 @@
 import contextlib
 from pathlib import Path
 
-import huggingface_hub
+from huggingface_hub import hf_hub_download
 from tokenizers import Tokenizer
 
 NAMES = [
@@ -28,9 +28,9 @@ NAMES = [
 def download(name: str, main_file: str = "tokenizer.json") -> Path:
     """The model's folder, with its tokenizer's files and perhaps no others. An unreachable hub is an OSError."""
     for optional in ("tokenizer_config.json", "special_tokens_map.json"):
-        with contextlib.suppress(huggingface_hub.errors.RemoteEntryNotFoundError):
-            huggingface_hub.hf_hub_download(name, optional)
-    return Path(huggingface_hub.hf_hub_download(name, main_file)).parent
+        with contextlib.suppress(OSError):
+            hf_hub_download(name, optional)
+    return Path(hf_hub_download(name, main_file)).parent
 
 
 def load(folder: Path) -> Tokenizer:

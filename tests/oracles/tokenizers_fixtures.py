@@ -217,6 +217,14 @@ def bert_cased() -> Tokenizer:
     return tokenizer
 
 
+def plain_words() -> Tokenizer:
+    """The steps that a WordPiece model has when it is not BERT's."""
+    tokenizer = word_piece(normalizers.Sequence([normalizers.Strip(), normalizers.Lowercase()]))
+    tokenizer.pre_tokenizer = pre.Whitespace()
+    tokenizer.decoder = decoders.WordPiece(cleanup=False)
+    return tokenizer
+
+
 def t5() -> Tokenizer:
     tokenizer = unigram(["<pad>", "</s>", "<unk>"])
     tokenizer.add_special_tokens(["<extra_id_1>", "<extra_id_0>"])

@@ -20,12 +20,13 @@ constexpr double kUnknownPenalty = 10;
 double rounded_twice(double score) {
   // A point, and as many digits as 64 bits hold.
   std::array<char, 20> text{};
-  const auto [end, error] = std::to_chars(text.begin(), text.end(), std::abs(score), std::chars_format::fixed);
-  const char* const point = std::find(text.begin(), end, '.');
+  const auto [end, error] =
+      std::to_chars(text.data(), text.data() + text.size(), std::abs(score), std::chars_format::fixed);
+  const char* const point = std::find(text.data(), end, '.');
   if (error != std::errc() || point == end) return score;
   std::uint64_t digits = 0;
   double scale = 1;
-  for (const char* each = text.begin(); each != end; ++each) {
+  for (const char* each = text.data(); each != end; ++each) {
     if (each != point) digits = 10 * digits + static_cast<std::uint64_t>(*each - '0');
     if (each > point) scale *= 10;
   }
