@@ -88,7 +88,10 @@ check_python() {
   use_python_packages lint
   python_files | xargs ruff format --check
   python_files | xargs ruff check
-  python_files | grep -E '^(scripts|bench|tests/oracles)/' | xargs mypy --scripts-are-modules
+  python_files | grep -E '^(scripts|bench|tests/oracles)/' | grep -vx bench/tokenizers |
+    xargs mypy --scripts-are-modules
+  # As a module, this script would hide the package of the same name.
+  MYPYPATH=bench:tests/oracles mypy bench/tokenizers
 }
 
 check_shell() {

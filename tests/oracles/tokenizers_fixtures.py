@@ -317,23 +317,9 @@ def compact(value: object) -> str:
 
 
 def main() -> None:
-    decoders_own = (
-        gpt2,
-        smollm,
-        llama3,
-        qwen,
-        qwen35,
-        tekken,
-        phi4,
-        llama2,
-        mistral,
-        gemma,
-        neox,
-        added_tokens,
-        splits,
-    )
-    encoders_own = (roberta, bert_uncased, bert_cased, t5, xlm_roberta)
-    for make in (*decoders_own, *encoders_own):
+    of_decoders = (gpt2, smollm, llama3, qwen, qwen35, tekken, phi4, llama2, mistral, gemma, neox)
+    of_encoders = (roberta, bert_uncased, bert_cased, t5, xlm_roberta)
+    for make in (*of_decoders, *of_encoders, added_tokens, splits, plain_words):
         if sys.argv[1:] and make.__name__ not in sys.argv[1:]:
             continue
         tokenizer = make()
@@ -349,7 +335,7 @@ def main() -> None:
         blind = blind_to_special_tokens(tokenizer)
         cases = "".join(compact(expectations(tokenizer, blind, text)) for text in texts)
         (folder / "cases.jsonl").write_text(cases, encoding="utf-8")
-        if make in encoders_own:
+        if make in of_encoders:
             (folder / "inputs.jsonl").write_text("".join(map(compact, encoder_inputs(tokenizer))), encoding="utf-8")
 
 

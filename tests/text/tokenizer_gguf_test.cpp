@@ -156,6 +156,15 @@ TEST(GgufTokenizer, NoMergeLeadsToASpecialOrByteToken) {
   EXPECT_EQ(loaded(metadata)->encode("<0x00>", kBare), (Ids{10, 12}));
 }
 
+TEST(GgufTokenizer, JoinsAcrossASpaceWhereATokenDoes) {
+  GgufMetadata metadata;
+  metadata.set("tokenizer.ggml.model", "gemma4");
+  metadata.set("tokenizer.ggml.add_bos_token", false);
+  metadata.set("tokenizer.ggml.tokens", std::vector<std::string>{"a", "b", "▁", "ab", "▁a", "b▁a"});
+  metadata.set("tokenizer.ggml.merges", std::vector<std::string>{"▁ a", "b ▁a", "a b"});
+  EXPECT_EQ(loaded(metadata)->encode("ab a a"), (Ids{0, 5, 4}));
+}
+
 template <class Kind, class Value>
 testing::AssertionResult fails_with(const char* name, const char* key, const Value& value, std::string_view phrase) {
   GgufMetadata metadata = saved(name);

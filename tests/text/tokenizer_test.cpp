@@ -13,10 +13,9 @@ namespace {
 class EveryTokenizer : public testing::TestWithParam<std::string> {
  protected:
   /// The others do not give back white space, or a character that has no token.
-  static bool lossless() {
-    const std::string& name = GetParam();
-    return !name.starts_with("bert") && name != "t5" && name != "xlm_roberta" && name != "added_tokens" &&
-           name != "splits";
+  bool lossless() const {
+    return std::holds_alternative<BpeSpec>(tokenizer.spec().model) && GetParam() != "added_tokens" &&
+           GetParam() != "splits";
   }
 
   const Tokenizer tokenizer = small_tokenizer(GetParam());
@@ -26,7 +25,7 @@ class EveryTokenizer : public testing::TestWithParam<std::string> {
 INSTANTIATE_TEST_SUITE_P(Small, EveryTokenizer,
                          testing::Values("gpt2", "smollm", "llama3", "qwen", "qwen35", "tekken", "phi4", "llama2",
                                          "mistral", "gemma", "neox", "added_tokens", "splits", "roberta",
-                                         "bert_uncased", "bert_cased", "t5", "xlm_roberta"),
+                                         "bert_uncased", "bert_cased", "plain_words", "t5", "xlm_roberta"),
                          [](const auto& each) { return each.param; });
 
 TEST_P(EveryTokenizer, AgreesWithTheTokenizersPackage) {
@@ -51,7 +50,8 @@ TEST_P(EveryTokenizer, TakesLongRunsOfOneCharacter) {
   for (const char character : {'a', ' ', '.', '\n', '1', '<'}) {
     const std::string text(131072, character);
     const std::string decoded = tokenizer.decode(tokenizer.encode(text, kBare));
-    if (GetParam().starts_with("bert") && std::isalnum(character) != 0) {
+    const bool one_word = GetParam() == "plain_words" ? character > ' ' : std::isalnum(character) != 0;
+    if (one_word && std::holds_alternative<WordPieceSpec>(tokenizer.spec().model)) {
       // WordPiece gives up on a long word.
       EXPECT_EQ(decoded, "[UNK]");
     } else if (!lossless()) {

@@ -43,6 +43,19 @@ Bpe::Bpe(const BpeSpec& spec, const Vocabulary& vocabulary, const std::vector<bo
   for (std::size_t byte = 0; spec.byte_fallback && byte < byte_tokens_.size(); ++byte) {
     byte_tokens_[byte] = vocabulary.find(to_byte_token(static_cast<unsigned char>(byte)));
   }
+  space_ = find(kMetaSpace);
+  for (TokenId token = 0; space_ && token < vocabulary.size(); ++token) {
+    const std::string_view spelling = vocabulary[token];
+    for (std::size_t at = 0; (at = spelling.find(kMetaSpace, at + 1)) != std::string_view::npos;) {
+      before_space_.set(static_cast<unsigned char>(spelling[at - 1]));
+    }
+  }
+}
+
+bool Bpe::starts_word(TokenId left, TokenId right) const {
+  if (right != space_) return false;
+  const std::string_view spelling = (*vocabulary_)[left];
+  return !spelling.empty() && !before_space_[static_cast<unsigned char>(spelling.back())];
 }
 
 std::size_t Bpe::slot_of(TokenId left, TokenId right) const {
@@ -137,7 +150,15 @@ void Bpe::Encoder::consider(std::int32_t position) {
 }
 
 void Bpe::Encoder::join_all() {
-  for (std::int32_t position = 0; position < std::ssize(symbols_); ++position) consider(position);
+  // SentencePiece hands over a whole text. Finishing each of its words in turn keeps the heap small.
+  for (std::int32_t position = 0; position < std::ssize(symbols_); ++position) {
+    if (position > 0 && model_->starts_word(symbols_[position - 1].token, symbols_[position].token)) join_queued();
+    consider(position);
+  }
+  join_queued();
+}
+
+void Bpe::Encoder::join_queued() {
   while (!heap_.empty()) {
     std::pop_heap(heap_.begin(), heap_.end());
     const Candidate best = heap_.back();

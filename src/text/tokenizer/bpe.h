@@ -1,6 +1,7 @@
 #pragma once
 
 #include <array>
+#include <bitset>
 #include <cstddef>
 #include <cstdint>
 #include <optional>
@@ -30,6 +31,8 @@ class Bpe {
   std::optional<TokenId> find(std::string_view spelling) const;
   std::optional<TokenId> find_character(std::string_view character) const;
   std::optional<Join> find_join(TokenId left, TokenId right) const;
+  /// Whether `right` is SentencePiece's space, and no join can ever reach across to it from `left`.
+  bool starts_word(TokenId left, TokenId right) const;
   /// The slot that holds the pair's merge, or the free one where it belongs.
   std::size_t slot_of(TokenId left, TokenId right) const;
 
@@ -41,6 +44,9 @@ class Bpe {
   /// The tokens of the first characters of Unicode, among which is all of GPT-2's alphabet.
   std::array<std::optional<TokenId>, 0x180> common_characters_;
   std::array<std::optional<TokenId>, 0x100> byte_tokens_;
+  std::optional<TokenId> space_;
+  /// The bytes that come right before SentencePiece's space in some token.
+  std::bitset<0x100> before_space_;
 };
 
 /// Encodes words for one thread, each in time n log n, and keeps its working memory between them.
@@ -79,6 +85,7 @@ class Bpe::Encoder {
   bool push_bytes(std::string_view character);
   /// Queues the join of a symbol with the next, if there is one.
   void consider(std::int32_t position);
+  void join_queued();
   void join_all();
 
   const Bpe* model_;
