@@ -1,6 +1,7 @@
 """Compares ids and decoded text with the `tokenizers` package on thousands of generated strings, and with llama.cpp."""
 
 import json
+import re
 import shutil
 import unicodedata
 from pathlib import Path
@@ -49,6 +50,11 @@ def test_a_folder_with_only_vocab_txt(program):
     assert_agreement(program, folder, oracle, multilingual.generate(2, 10_000, published.markers(oracle)))
 
 
+def save_ones(shapes: dict, folder: Path) -> None:
+    weights = {name: numpy.ones(shape, "float32") for name, shape in shapes.items()}
+    safetensors.save_file(weights, folder / "model.safetensors")
+
+
 def convert_with_tiny_model(treadle, source: Path, rows: int, folder: Path) -> Path:
     """llama.cpp opens a vocabulary only as part of a model, but any model will do."""
     for file in source.glob("*token*.json"):
@@ -59,8 +65,7 @@ def convert_with_tiny_model(treadle, source: Path, rows: int, folder: Path) -> P
     matrices = [f"self_attn.{name}" for name in "qkvo"] + [f"mlp.{name}" for name in ("gate", "up", "down")]
     shapes = {f"layers.0.{name}_proj": (8, 8) for name in matrices} | {"embed_tokens": (rows, 8), "norm": (8,)}
     shapes |= {f"layers.0.{name}_layernorm": (8,) for name in ("input", "post_attention")}
-    weights = {f"model.{name}.weight": numpy.ones(shape, "float32") for name, shape in shapes.items()}
-    safetensors.save_file(weights, folder / "model.safetensors")
+    save_ones({f"model.{name}.weight": shape for name, shape in shapes.items()}, folder)
     treadle.output("convert", folder, folder / "model.gguf", "--type", "f32")
     return folder / "model.gguf"
 
@@ -94,6 +99,25 @@ def test_a_converted_file_in_both_engines(llama_cpp, treadle, program, name, tmp
     order = sorted if type(oracle.model).__name__ == "Unigram" else list
     for text, theirs in zip(texts, peer_tokens(llama_cpp, model, texts, add_special=True), strict=True):
         assert order(theirs) == order(oracle.encode(text).ids), ascii(text)
+
+
+def test_llama_cpp_reads_the_merges_saved_for_gemma4(llama_cpp, treadle, tmp_path):
+    """Only a model of this family gets this kind of vocabulary."""
+    source = SMALL.parents[1] / "models/fixtures/gemma4"
+    oracle = published.load(SMALL / "gemma")
+    shutil.copy(SMALL / "gemma/tokenizer.json", tmp_path)
+    config = (source / "config.json").read_text()
+    (tmp_path / "config.json").write_text(re.sub(r'("vocab_size\w*": *)\d+', r"\g<1>640", config))
+    with safetensors.safe_open(source / "model.safetensors", "numpy") as file:
+        shapes = {name: file.get_slice(name).get_shape() for name in file.offset_keys()}
+    shapes |= {name: [640, shape[1]] for name, shape in shapes.items() if "embed_tokens" in name or "lm_head" in name}
+    save_ones(shapes, tmp_path)
+    model = tmp_path / "model.gguf"
+    treadle.output("convert", tmp_path, model, "--type", "f32")
+    assert b"tokenizer.ggml.merges" in model.read_bytes()
+    texts = multilingual.generate(3, 2_000, published.markers(oracle))
+    for text, theirs in zip(texts, peer_tokens(llama_cpp, model, texts, add_special=True), strict=True):
+        assert theirs == oracle.encode(text).ids, ascii(text)
 
 
 @pytest.mark.parametrize("name", ["gemma-4", "llama-bpe", "qwen2", "qwen35", "mpt", "refact", "starcoder"])

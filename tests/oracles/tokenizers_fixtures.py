@@ -36,13 +36,13 @@ def byte_level(*steps: pre.PreTokenizer, normalizer: normalizers.Normalizer | No
     return tokenizer
 
 
-def sentencepiece(byte_fallback: bool = True) -> Tokenizer:
+def sentencepiece(byte_fallback: bool = True, corpus: list[str] = CORPUS) -> Tokenizer:
     """With no normaliser or pre-tokenizer yet."""
     trained = Tokenizer(models.BPE())
     trained.pre_tokenizer = pre.Metaspace()
     reserved = ["<unk>", "<s>", "</s>"] + [f"<0x{byte:02X}>" for byte in range(256) if byte_fallback]
     trainer = trainers.BpeTrainer(vocab_size=600, limit_alphabet=120, special_tokens=reserved, show_progress=False)
-    trained.train_from_iterator([text for text in CORPUS if "<0x" not in text], trainer)
+    trained.train_from_iterator([text for text in corpus if "<0x" not in text], trainer)
     vocab = trained.get_vocab()
     # As in a converted SentencePiece model, every pair that spells a token is a merge.
     pairs = [(token[:cut], token[cut:]) for token in sorted(vocab, key=vocab.get) for cut in range(1, len(token))]
@@ -179,7 +179,8 @@ def mistral() -> Tokenizer:
 
 
 def gemma() -> Tokenizer:
-    tokenizer = sentencepiece()
+    """As in the published one, no token has both a line feed and something else."""
+    tokenizer = sentencepiece(corpus=[line for text in CORPUS for line in text.split("\n")])
     tokenizer.normalizer = normalizers.Replace(" ", "▁")
     tokenizer.pre_tokenizer = pre.Split(" ", "merged_with_previous")
     tokenizer.decoder = decoders.Sequence([decoders.Replace("▁", " "), decoders.ByteFallback(), decoders.Fuse()])

@@ -95,6 +95,13 @@ TEST(GgufTokenizer, KeepsTheMergesOfGemma4) {
   EXPECT_EQ(metadata.get<std::string>("tokenizer.ggml.model"), "gemma4");
   EXPECT_EQ(saved("gemma", "gemma3").get<std::string>("tokenizer.ggml.model"), "llama");
   expect_recorded_results(loaded(metadata).value(), "gemma");
+
+  // This vocabulary joins line feeds to other characters, which llama.cpp does only by scores.
+  TokenizerSpec spec = small_tokenizer("mistral").spec();
+  spec.pre_tokenizer = {Replace{Pattern::literal(" "), kMetaSpace}};
+  GgufMetadata other = metadata;
+  save_tokenizer(Tokenizer(spec), 640, other);
+  EXPECT_EQ(other.get<std::string>("tokenizer.ggml.model"), "llama");
 }
 
 TEST(GgufTokenizer, KeepsTheLayoutOfAPair) {

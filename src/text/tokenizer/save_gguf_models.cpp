@@ -75,13 +75,20 @@ void warn_of_unlisted_merges(const TokenizerSpec& spec) {
       pairs - model.merges.size());
 }
 
+/// Readers of Gemma 4's kind cut text at the ends of lines before they merge.
+bool merges_across_lines(const TokenizerSpec& spec) {
+  return std::ranges::any_of(std::get<BpeSpec>(spec.model).merges, [&](const BpeSpec::Merge& merge) {
+    return spec.vocabulary[merge.left].ends_with('\n') != spec.vocabulary[merge.right].starts_with('\n');
+  });
+}
+
 void save_sentencepiece(const TokenizerSpec& spec, std::int64_t rows, GgufMetadata& metadata) {
   const auto& model = std::get<BpeSpec>(spec.model);
   const SpacePrefix prefix = find_space_prefix(spec);
   if (model.ignore_merges) fail_to_save("ignore_merges");
   metadata.set("tokenizer.ggml.add_space_prefix", prefix != SpacePrefix::never);
   const bool is_gemma4 = metadata.get_or<std::string_view>("general.architecture", "") == "gemma4";
-  if (is_gemma4 && prefix == SpacePrefix::never && model.scores.empty()) {
+  if (is_gemma4 && prefix == SpacePrefix::never && model.scores.empty() && !merges_across_lines(spec)) {
     metadata.set("tokenizer.ggml.model", "gemma4");
     return save_merges(spec, metadata);
   }
