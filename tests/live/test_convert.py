@@ -30,6 +30,13 @@ def decoder(kind, layers: int, width: int, inner: int, kv_heads: int, **settings
 LLAMA3_ROPE = {"rope_type": "llama3", "rope_theta": 500.0, "factor": 8.0, "original_max_position_embeddings": 32}
 LLAMA3_ROPE |= {"low_freq_factor": 1.0, "high_freq_factor": 4.0}
 
+# Every expert is chosen. Among random ones, rounding tips many a choice, which moves the perplexity by over 1%.
+EXPERTS = {"num_experts": 4, "moe_intermediate_size": 256}
+GEMMA4 = {"global_head_dim": 128, "sliding_window": 40, "layer_types": ["sliding_attention", "full_attention"] * 2}
+GEMMA4 |= {"vocab_size_per_layer_input": 640, "hidden_size_per_layer_input": 64, "num_kv_shared_layers": 2}
+GEMMA4 |= {"attention_k_eq_v": True, "enable_moe_block": True, "top_k_experts": 4, **EXPERTS}
+GEMMA4 |= {"bos_token_id": 1, "eos_token_id": 2}
+
 # The small tokenizer and the configuration of each random model.
 RANDOM_MODELS = {
     "deep": ("llama3", decoder(transformers.LlamaConfig, 17, 256, 256, 1, tie_word_embeddings=False)),
@@ -41,6 +48,12 @@ RANDOM_MODELS = {
     "qwen3": ("qwen", decoder(transformers.Qwen3Config, 3, 256, 288, 2, tie_word_embeddings=True)),
     "qwen2": ("qwen", decoder(transformers.Qwen2Config, 2, 256, 256, 1)),
     "phi3": ("llama2", decoder(transformers.Phi3Config, 3, 256, 256, 2, pad_token_id=None, eos_token_id=None)),
+    "mixtral": ("mistral", decoder(transformers.MixtralConfig, 1, 256, 256, 2, num_experts_per_tok=8)),
+    "qwen3moe": (
+        "qwen",
+        decoder(transformers.Qwen3MoeConfig, 2, 256, 256, 2, num_experts_per_tok=4, norm_topk_prob=True, **EXPERTS),
+    ),
+    "gemma4": ("gemma", decoder(transformers.Gemma4TextConfig, 4, 256, 256, 2, **GEMMA4)),
     "gpt2": ("gpt2", transformers.GPT2Config(n_layer=5, n_embd=256, n_inner=256, n_head=4, vocab_size=640)),
     "gemma3": ("gemma", decoder(transformers.Gemma3TextConfig, 2, 256, 256, 1, bos_token_id=1, eos_token_id=2)),
     "mamba": ("neox", transformers.MambaConfig(num_hidden_layers=2, hidden_size=256, vocab_size=640)),
@@ -175,6 +188,18 @@ def test_both_engines_agree_on_a_quantised_file(llama_cpp, treadle, folder_of, c
     ours, theirs = our_perplexity(treadle, model), peer_perplexity(llama_cpp, model)
     print(f"perplexity: treadle {ours:.4f}, llama.cpp {theirs:.4f}")
     assert ours == pytest.approx(theirs, rel=0.01)
+
+
+@pytest.mark.parametrize("name", ["mixtral", "qwen3moe", "gemma4"])
+def test_quantised_experts_agree_in_both_engines_and_however_they_are_made(
+    llama_cpp, treadle, folder_of, convert, name
+):
+    model = convert(folder_of(name), "q8_0")
+    ours, theirs = our_perplexity(treadle, model), peer_perplexity(llama_cpp, model)
+    on_loading = our_perplexity(treadle, folder_of(name), "--quantize", "q8_0")
+    print(f"perplexity: treadle {ours:.4f} ({on_loading:.4f} if quantised on loading), llama.cpp {theirs:.4f}")
+    assert ours == pytest.approx(theirs, rel=0.01)
+    assert on_loading == pytest.approx(ours, rel=1e-3)
 
 
 def gpt2_perplexity_in_floats(folder: Path, path: Path) -> float:
