@@ -26,6 +26,7 @@ treadle_layer(models
     qwen2.cpp
     qwen3.cpp
     qwen3_5.cpp
+    qwen3_5_moe.cpp
     qwen3_moe.cpp
     recipe.cpp
     roberta.cpp

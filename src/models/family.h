@@ -148,6 +148,7 @@ Family mixtral_family();
 Family phi3_family();
 Family qwen2_family();
 Family qwen3_5_family();
+Family qwen3_5_moe_family();
 Family qwen3_family();
 Family qwen3_moe_family();
 Family roberta_family();

@@ -1,12 +1,12 @@
 // The text model of Qwen3.5. Most layers are gated delta networks, and the others attend, with a gate on the result.
 // Its RoPE has three positions for each token, which in text are one and the same.
 
+#include "models/qwen3_5.h"
+
 #include <algorithm>
 #include <variant>
 
 #include "base/fail.h"
-#include "models/decoder.h"
-#include "models/delta_net.h"
 
 namespace treadle {
 namespace {
@@ -18,41 +18,35 @@ constexpr std::string_view kSections = "rope.dimension_sections";
 /// Hugging Face stores each gain less this, but for those inside the recurrent layers.
 constexpr double kGainOffset = 1;
 
-struct Qwen35Settings {
-  DeltaNetSizes delta_net;
-  /// After the others, a GGUF file may have layers that guess further tokens. They are not run.
-  std::int64_t draft_layers = 0;
-};
-
 bool is_recurrent(const ModelConfig& config, std::int64_t layer) {
   return layer < config.layers && config.layer_states[layer].kind == StateKind::recurrent;
 }
 
 // ---- The model ----
 
+using Mixer = std::variant<Attention, GatedDeltaNet>;
+
+Mixer load_mixer(const ModelConfig& config, const Weights& weights, std::int64_t layer) {
+  if (!is_recurrent(config, layer)) return load_attention(config, weights, layer);
+  return load_delta_net(config.own<Qwen35Settings>().delta_net, config, weights, layer);
+}
+
 struct Qwen35Block {
   RmsNorm mixer_norm;
-  std::variant<Attention, GatedDeltaNet> mixer;
+  Mixer mixer;
   RmsNorm feed_forward_norm;
   AnyFeedForward feed_forward;
 };
 
-Qwen35Block load_block(const ModelConfig& config, const Weights& weights, std::int64_t layer) {
-  Qwen35Block block{.mixer_norm = weights.rms_norm(layer_module(layer, "attn_norm")),
-                    .feed_forward_norm = weights.rms_norm(layer_module(layer, "post_attention_norm")),
-                    .feed_forward = load_feed_forward(config, weights, layer)};
-  if (is_recurrent(config, layer)) {
-    block.mixer = load_delta_net(config.own<Qwen35Settings>().delta_net, config, weights, layer);
-  } else {
-    block.mixer = load_attention(config, weights, layer);
-  }
-  return block;
-}
-
 class Qwen35 final : public Decoder {
  public:
-  Qwen35(const ModelConfig& config, const Weights& weights) : Decoder(config, weights) {
-    for (std::int64_t layer = 0; layer < config.layers; ++layer) blocks_.push_back(load_block(config, weights, layer));
+  Qwen35(const ModelConfig& config, const Weights& weights,
+         const std::function<AnyFeedForward(std::int64_t)>& feed_forward_of)
+      : Decoder(config, weights) {
+    for (std::int64_t layer = 0; layer < config.layers; ++layer) {
+      blocks_.push_back({weights.rms_norm(layer_module(layer, "attn_norm")), load_mixer(config, weights, layer),
+                         weights.rms_norm(layer_module(layer, "post_attention_norm")), feed_forward_of(layer)});
+    }
   }
 
   Tensor hidden_states(Batch& batch) const override {
@@ -87,25 +81,12 @@ void list_draft_weights(const ModelConfig& config, WeightList& list) {
   }
 }
 
-void list_weights(const ModelConfig& config, WeightList& list) {
-  const auto& own = config.own<Qwen35Settings>();
-  const auto list_layer = [&](std::int64_t layer) {
-    if (is_recurrent(config, layer)) {
-      list_delta_net(own.delta_net, config.width, list);
-    } else {
-      list_attention(config, list, {config.kv_heads, config.head_dim});
-      list_head_norms(list, config.head_dim, kGainOffset);
-    }
-    list.rms_norm("post_attention_norm", "post_attention_layernorm", config.width, kGainOffset);
-    list_feed_forward(config, list, config.feed_forward_width);
-  };
-  list_decoder(config, list, list_layer, kGainOffset);
-  // These are listed so that `convert` keeps them.
-  for (std::int64_t layer = config.layers; layer < config.layers + own.draft_layers; ++layer) {
-    list.start_layer(layer, "");
-    list_layer(layer);
-    list_draft_weights(config, list);
-  }
+void list_dense(const ModelConfig& config, WeightList& list) {
+  list_qwen3_5(config, list, [&] { list_feed_forward(config, list, config.feed_forward_width); });
+}
+
+std::unique_ptr<Model> make_dense(const ModelConfig& config, const Weights& weights) {
+  return make_qwen3_5(config, weights, [&](std::int64_t layer) { return load_feed_forward(config, weights, layer); });
 }
 
 // ---- Its settings ----
@@ -162,6 +143,32 @@ void write_gguf(const ModelConfig& config, GgufKeyWriter& keys) {
 
 }  // namespace
 
+void list_qwen3_5(const ModelConfig& config, WeightList& list, const std::function<void()>& add_feed_forward) {
+  const auto& own = config.own<Qwen35Settings>();
+  const auto list_layer = [&](std::int64_t layer) {
+    if (is_recurrent(config, layer)) {
+      list_delta_net(own.delta_net, config.width, list);
+    } else {
+      list_attention(config, list, {config.kv_heads, config.head_dim});
+      list_head_norms(list, config.head_dim, kGainOffset);
+    }
+    list.rms_norm("post_attention_norm", "post_attention_layernorm", config.width, kGainOffset);
+    add_feed_forward();
+  };
+  list_decoder(config, list, list_layer, kGainOffset);
+  // These are listed so that `convert` keeps them.
+  for (std::int64_t layer = config.layers; layer < config.layers + own.draft_layers; ++layer) {
+    list.start_layer(layer, "");
+    list_layer(layer);
+    list_draft_weights(config, list);
+  }
+}
+
+std::unique_ptr<Model> make_qwen3_5(const ModelConfig& config, const Weights& weights,
+                                    const std::function<AnyFeedForward(std::int64_t layer)>& feed_forward_of) {
+  return std::make_unique<Qwen35>(config, weights, feed_forward_of);
+}
+
 Family qwen3_5_family() {
   Family family = llama_family();
   family.name = "qwen3_5_text";
@@ -177,9 +184,9 @@ Family qwen3_5_family() {
   family.read_json = read_json;
   family.read_gguf = read_gguf;
   family.write_gguf = write_gguf;
-  family.list_weights = list_weights;
+  family.list_weights = list_dense;
   family.ignored_towers = {"visual.", "mtp."};
-  family.make = make_model<Qwen35>;
+  family.make = make_dense;
   return family;
 }
 

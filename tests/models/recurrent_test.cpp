@@ -47,6 +47,24 @@ TEST(RecurrentModels, Qwen35RunsWithoutItsImageTowerAndItsDraftLayer) {
   EXPECT_EQ(gguf.weights().size(), gguf.gguf()->tensors().size()) << "a conversion keeps the draft layer";
 }
 
+// The converter joins the experts' gates to their other half on request, and llama-quantize drops axes of size 1.
+TEST(RecurrentModels, Qwen35TakesTheOtherFormsOfItsExperts) {
+  const std::filesystem::path path = small_model("qwen3_5-moe") / "model.gguf";
+  const GgufFile file = open_gguf(path);
+  GgufDraft draft = GgufDraft::read(path);
+  for (const std::int64_t layer : {0, 1}) {
+    const auto take = [&](const char* name) {
+      draft.erase(layer_module(layer, name));
+      return file.tensor(layer_module(layer, name));
+    };
+    const Tensor joined = concat({take("ffn_gate_exps.weight"), take("ffn_up_exps.weight")}, 1);
+    const Tensor flat = squeeze(take("ffn_gate_inp_shexp.weight"), 0);
+    draft.tensors.emplace_back(layer_module(layer, "ffn_gate_up_exps.weight"), joined);
+    draft.tensors.emplace_back(layer_module(layer, "ffn_gate_inp_shexp.weight"), flat);
+  }
+  EXPECT_LT(error("qwen3_5-moe", draft.open(), 13), kTolerance);
+}
+
 TEST(RecurrentModels, RefuseByNameWhatTheyDoNotImplement) {
   const auto qwen = [](const std::string& settings) {
     return [=] {

@@ -58,6 +58,22 @@ CASES = {
     # Not f16, in which the converter would round the rates.
     "mamba": Case("mamba", MAMBA, torch.bfloat16, [{"layer_norm_epsilon": 1e-5}], neutral=mamba_neutral),
     "qwen3_5": DENSE,
+    "qwen3_5-moe": Case(
+        "qwen3_5_moe_text",
+        {
+            **QWEN,
+            "layer_types": ["full_attention", "linear_attention"],
+            "num_experts": 5,
+            "num_experts_per_tok": 2,
+            "moe_intermediate_size": 7,
+            "shared_expert_intermediate_size": 9,
+        },
+        torch.bfloat16,
+        [{"num_experts_per_tok": 3}],
+        neutral=qwen_neutral,
+        converter_attributes={"no_mtp": True},
+        fused_experts=True,
+    ),
     # tests/models/recurrent_test.cpp names the rest. GGUF cannot hold the first two.
     "recurrent/mamba-unusual": Case(
         "mamba",
