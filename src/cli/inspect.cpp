@@ -44,7 +44,9 @@ class Report {
     print("\narchitecture   {}\n", config_.family->name);
     print("layers         {}, of width {} and feed-forward width {}\n", config_.layers, config_.width,
           config_.feed_forward_width);
-    print("heads          {} of width {}, over {} KV heads\n", config_.heads, config_.head_dim, config_.kv_heads);
+    if (config_.heads > 0) {
+      print("heads          {} of width {}, over {} KV heads\n", config_.heads, config_.head_dim, config_.kv_heads);
+    }
     print("vocabulary     {}, {}\n", config_.vocabulary,
           is_tied_                 ? "tied to the head"
           : checkpoint_.has_head() ? "with a head of its own"
