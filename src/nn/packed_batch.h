@@ -27,8 +27,7 @@ class PackedBatch final : public Batch {
   /// does not reach is an encoder's, of StateKind::none.
   PackedBatch(Tensor tokens, Tensor segments, std::vector<Packing> packings, std::span<const LayerState> states);
 
-  /// On the device of the last layer, for whoever pools the result.
-  const Packing& packing() const { return packings_.back(); }
+  /// The copy on a layer's device.
   const Packing& packing(std::int64_t layer) const;
 
   Tensor kept_rows(std::int64_t /*layer*/, const Tensor& x) const override { return x; }

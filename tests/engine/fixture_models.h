@@ -22,7 +22,7 @@ inline std::vector<std::string> fixture_models(std::initializer_list<Structure> 
   std::vector<std::string> names;
   for (const auto& entry : std::filesystem::recursive_directory_iterator(small_model(""))) {
     const std::filesystem::path& folder = entry.path();
-    if (!exists(folder / "config.json") || !exists(folder / "expected.safetensors")) continue;
+    if (!exists(folder / "expected.safetensors") && !exists(folder / "expected.json")) continue;
     const Structure structure = Checkpoint(folder).config().family->structure;
     if (std::ranges::count(structures, structure) > 0) names.push_back(folder.lexically_relative(small_model("")));
   }
@@ -30,8 +30,12 @@ inline std::vector<std::string> fixture_models(std::initializer_list<Structure> 
   return names;
 }
 
-inline std::vector<std::string> generating_models() {
-  return fixture_models({Structure::decoder, Structure::encoder_decoder});
+/// Those of them whose logits are recorded. The rest are for embeddings, and may have no head.
+inline std::vector<std::string> generating_models(std::initializer_list<Structure> structures = {
+                                                      Structure::decoder, Structure::encoder_decoder}) {
+  std::vector<std::string> names = fixture_models(structures);
+  std::erase_if(names, [](const std::string& name) { return !exists(small_model(name) / "expected.safetensors"); });
+  return names;
 }
 
 inline std::string fixture_name(const testing::TestParamInfo<std::string>& info) {

@@ -62,7 +62,7 @@ TEST_P(PackedDecoder, GivesTheLogitsOfTheEngine) {
   for (std::size_t at = 0; at < actual.size(); ++at) ASSERT_NEAR(actual[at], expected[at], 1e-3) << at;
 }
 
-INSTANTIATE_TEST_SUITE_P(Each, PackedDecoder, testing::ValuesIn(fixture_models({Structure::decoder})), fixture_name);
+INSTANTIATE_TEST_SUITE_P(Each, PackedDecoder, testing::ValuesIn(generating_models({Structure::decoder})), fixture_name);
 
 TEST(PackedInputs, RefuseWhatTheyCannotHold) {
   PackedInputs inputs(8, std::array{&cpu()});
