@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <limits>
+#include <memory>
 #include <optional>
 #include <span>
 #include <string>
@@ -15,6 +16,8 @@
 
 namespace treadle {
 
+class Constraint;
+
 struct GenerationRequest {
   /// For an encoder-decoder, the source.
   std::vector<TokenId> prompt;
@@ -24,10 +27,26 @@ struct GenerationRequest {
   std::vector<std::string> stops;
   /// How many of the likeliest tokens to record at each step.
   std::int64_t logprobs = 0;
+  /// Records each chosen token's log-probability, even if `logprobs` is 0.
+  bool score_reply = false;
+  /// Records the same of the prompt's tokens, so none of them is taken from a cache. `max_tokens` may be 0.
+  bool score_prompt = false;
+  /// No end token is ever chosen. To choose them and go on past them, leave `end_tokens` empty.
+  bool ignore_eos = false;
+  /// Special tokens whose spelling stays in the text, such as the markers of tool calls and of reasoning.
+  std::vector<TokenId> kept_special;
+  /// Each reply goes on from a copy of it. It must have been made with `end_tokens`.
+  std::shared_ptr<const Constraint> constraint;
+  /// Whether a Batcher may take the prompt's state from earlier requests. It changes no result.
+  bool reuse_prefix = true;
 };
 
+/// Throws what check_prompt(), check_sampling() and StopFilter do, IndexError for a bias outside the vocabulary,
+/// ValueError for a negative count or for stop strings with no tokenizer, and UnsupportedError for scoring a source.
+void check_request(const GenerationRequest& request, const SchedulerLimits& limits, bool has_tokenizer);
+
 enum class FinishReason : std::uint8_t {
-  stop,    ///< an end token or a stop string
+  stop,    ///< an end token, a stop string, or the end of what the constraint allows
   length,  ///< max_tokens, or the end of the context
 };
 

@@ -19,9 +19,16 @@ struct MemoryOptions {
   DType kv_type = DType::f16;
   /// The longest sequence. Nothing takes the model's own, or as much of that as fits.
   std::optional<std::int64_t> context;
-  /// How many sequences of that length the cache holds at once.
+  /// How many sequences run at once.
   std::int64_t sequences = 1;
+  /// The tokens of a cache that they all share, or kAutomaticCache. The context is then no longer than this. With
+  /// nothing, each sequence has room for a whole context.
+  std::optional<std::int64_t> cache_tokens;
 };
+
+/// A shared cache of one whole context, or of kUsualTokens for each sequence if that is more. A server's default.
+inline constexpr std::int64_t kAutomaticCache = 0;
+inline constexpr std::int64_t kUsualTokens = 4096;
 
 inline constexpr std::int64_t kDefaultChunk = 512;
 

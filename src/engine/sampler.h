@@ -28,6 +28,10 @@ struct SamplingOptions {
   std::uint64_t seed = 0;
   /// Tells apart several replies to one prompt.
   std::uint64_t choice = 0;
+
+  /// Added to these tokens' logits, before all of the above. Each is within kMaxPenalty of 0, or is minus infinity,
+  /// which rules its token out.
+  std::vector<ScoredToken> logit_bias;
 };
 
 inline constexpr float kMaxPenalty = 100;

@@ -24,6 +24,10 @@ struct SchedulerLimits {
   std::int64_t window = 0;
   /// Where the decoder of an encoder-decoder starts. Nothing in any other model.
   std::optional<TokenId> start_token;
+  /// How many sequences the pools were sized for.
+  std::int64_t sequences = 1;
+  /// What all of them can hold together. Nothing if no state grows with the tokens.
+  std::optional<std::int64_t> cache_tokens;
 };
 
 class Scheduler;
