@@ -23,7 +23,7 @@ include(cmake/targets.cmake)
 
 # The layers, lowest first. Each includes only those before it.
 set(tensor_layers base formats core ops autograd compile backends nn conformance)
-set(engine_layers io hub text models engine cli)
+set(engine_layers io hub text models engine server cli)
 
 set(layers ${tensor_layers})
 if(NOT TREADLE_TENSOR_ONLY)
@@ -38,7 +38,7 @@ endforeach()
 
 # Little time is spent in these layers at run time, and -O1 compiles them sooner.
 foreach(target IN ITEMS treadle_ops treadle_autograd treadle_compile treadle_gpu treadle_nn treadle_conformance
-                        treadle_hub treadle_models treadle)
+                        treadle_hub treadle_models treadle_http treadle)
   if(TARGET ${target})
     target_compile_options(${target} PRIVATE $<$<CONFIG:Release>:-O1>)
   endif()

@@ -40,7 +40,8 @@ require_packages() {
 
 require_build_packages() {
   require_packages g++ cmake ninja-build pkg-config ca-certificates libfmt-dev libspdlog-dev libcli11-dev libedit-dev \
-    nlohmann-json3-dev libpcre2-dev libutf8proc-dev 'libcurl4-openssl-dev|libcurl4-gnutls-dev' libssl-dev
+    nlohmann-json3-dev libpcre2-dev libutf8proc-dev 'libcurl4-openssl-dev|libcurl4-gnutls-dev' libssl-dev \
+    'libboost1.81-dev|libboost1.83-dev|libboost1.88-dev'
 }
 
 require_test_packages() {
