@@ -13,7 +13,6 @@ add_executable(treadle
   line_editor.cpp
   main.cpp
   model_options.cpp
-  model_text.cpp
   ops.cpp
   options.cpp
   output.cpp

@@ -11,10 +11,10 @@
 #include "cli/conversation.h"
 #include "cli/line_editor.h"
 #include "cli/model_options.h"
-#include "cli/model_text.h"
 #include "cli/output.h"
 #include "cli/reply.h"
 #include "cli/reply_options.h"
+#include "engine/model_text.h"
 
 namespace treadle::cli {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <utility>
 
-#include "cli/model_text.h"
+#include "engine/model_text.h"
 
 namespace treadle::cli {
 

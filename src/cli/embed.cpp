@@ -11,9 +11,9 @@
 #include "base/text_lines.h"
 #include "cli/command.h"
 #include "cli/model_options.h"
-#include "cli/model_text.h"
 #include "cli/output.h"
 #include "engine/embedder.h"
+#include "engine/model_text.h"
 
 namespace treadle::cli {
 namespace {

@@ -7,8 +7,8 @@
 #include "base/progress_bar.h"
 #include "cli/command.h"
 #include "cli/model_options.h"
-#include "cli/model_text.h"
 #include "cli/output.h"
+#include "engine/model_text.h"
 
 namespace treadle::cli {
 namespace {

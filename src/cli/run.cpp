@@ -7,10 +7,10 @@
 #include "cli/command.h"
 #include "cli/conversation.h"
 #include "cli/model_options.h"
-#include "cli/model_text.h"
 #include "cli/reply.h"
 #include "cli/reply_options.h"
 #include "cli/text_options.h"
+#include "engine/model_text.h"
 
 namespace treadle::cli {
 namespace {

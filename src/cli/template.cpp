@@ -2,8 +2,8 @@
 #include "base/files.h"
 #include "cli/command.h"
 #include "cli/model_options.h"
-#include "cli/model_text.h"
 #include "cli/output.h"
+#include "engine/model_text.h"
 #include "io/json.h"
 
 namespace treadle::cli {

@@ -1,9 +1,9 @@
 #include "base/fail.h"
 #include "cli/command.h"
 #include "cli/model_options.h"
-#include "cli/model_text.h"
 #include "cli/output.h"
 #include "cli/text_options.h"
+#include "engine/model_text.h"
 
 namespace treadle::cli {
 namespace {

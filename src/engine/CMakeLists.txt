@@ -8,6 +8,7 @@ treadle_layer(engine
     input_lists.cpp
     logits.cpp
     memory_plan.cpp
+    model_text.cpp
     packed_inputs.cpp
     page_manager.cpp
     perplexity.cpp

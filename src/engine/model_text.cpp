@@ -1,4 +1,4 @@
-#include "cli/model_text.h"
+#include "engine/model_text.h"
 
 #include <utility>
 
@@ -6,7 +6,7 @@
 #include "base/log.h"
 #include "text/tokenizer/load.h"
 
-namespace treadle::cli {
+namespace treadle {
 
 ModelText::ModelText(std::filesystem::path path) : path_(std::move(path)) {
   if (std::error_code unknown; !std::filesystem::is_directory(path_, unknown)) gguf_ = open_gguf(path_);
@@ -46,4 +46,4 @@ ChatDefaults chat_defaults(const Tokenizer& tokenizer) {
   return {.bos_token = spellings["bos_token"], .eos_token = spellings["eos_token"]};
 }
 
-}  // namespace treadle::cli
+}  // namespace treadle

@@ -8,7 +8,7 @@
 #include "text/chat_template.h"
 #include "text/tokenizer/tokenizer.h"
 
-namespace treadle::cli {
+namespace treadle {
 
 /// The tokenizer and the chat template of a Hugging Face folder or a GGUF file, which need not hold any weights.
 class ModelText {
@@ -33,4 +33,4 @@ class ModelText {
 /// The start and end tokens, for a template to write.
 ChatDefaults chat_defaults(const Tokenizer& tokenizer);
 
-}  // namespace treadle::cli
+}  // namespace treadle
