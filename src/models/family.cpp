@@ -22,10 +22,11 @@ namespace {
 
 std::span<const Family> all_families() {
   static const std::vector<Family> families{
-      bert_family(),           distilbert_family(), gemma2_family(),  gemma3_family(),  gemma4_family(),
-      gemma4_unified_family(), gpt2_family(),       llama_family(),   mamba_family(),   mistral_family(),
-      mixtral_family(),        phi3_family(),       qwen2_family(),   qwen3_5_family(), qwen3_5_moe_family(),
-      qwen3_family(),          qwen3_moe_family(),  roberta_family(), t5_family(),      xlm_roberta_family(),
+      bert_family(),           distilbert_family(), gemma2_family(),  gemma3_family(),     gemma4_family(),
+      gemma4_unified_family(), gpt2_family(),       llama_family(),   mamba_family(),      mistral_family(),
+      mixtral_family(),        phi3_family(),       qwen2_family(),   qwen3_5_family(),    qwen3_5_moe_family(),
+      qwen3_family(),          qwen3_moe_family(),  roberta_family(), t5_encoder_family(), t5_family(),
+      xlm_roberta_family(),
   };
   return families;
 }

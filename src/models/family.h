@@ -70,6 +70,8 @@ struct Family {
   std::string_view name;
   /// The `model_type` of a folder that has other towers too, and this model's settings under `text_config`.
   std::string_view multimodal_name;
+  /// If set, a folder whose `architectures` lists this class is of this family, whatever its `model_type`.
+  std::string_view class_name;
   /// `general.architecture`, if that differs from `name`.
   std::string_view gguf_name;
   /// Where families share an architecture: whether a file is of this one. One without the test takes the rest.
@@ -152,6 +154,7 @@ Family qwen3_5_moe_family();
 Family qwen3_family();
 Family qwen3_moe_family();
 Family roberta_family();
+Family t5_encoder_family();
 Family t5_family();
 Family xlm_roberta_family();
 

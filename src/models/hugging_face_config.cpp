@@ -64,6 +64,14 @@ void read_layer_types(const JsonValue& json, const JsonValue& list, ModelConfig&
   }
 }
 
+const Family& family_of(const JsonValue& json) {
+  const auto classes = json.get_or<std::vector<std::string>>("architectures", {});
+  for (const Family& family : all_families()) {
+    if (!family.class_name.empty() && std::ranges::count(classes, family.class_name) > 0) return family;
+  }
+  return find_family(json.get<std::string>("model_type"), json.source());
+}
+
 }  // namespace
 
 std::int64_t read_size(const JsonValue& json, std::string_view key, std::optional<std::int64_t> fallback,
@@ -91,7 +99,7 @@ void refuse(const JsonValue& setting, std::string_view implemented) {
 JsonValue text_settings(const JsonValue& json) { return json.child("text_config").value_or(json); }
 
 ModelConfig read_config(const JsonValue& json) {
-  const Family& family = find_family(json.get<std::string>("model_type"), json.source());
+  const Family& family = family_of(json);
   const JsonValue text = text_settings(json);
   refuse_other_values(json, kSettingsOfEveryFamily);
   refuse_other_values(text, kSettingsOfEveryFamily);

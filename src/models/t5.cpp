@@ -136,6 +136,18 @@ class T5 final : public Model {
   Linear head_;
 };
 
+class T5Encoder final : public Model {
+ public:
+  T5Encoder(const ModelConfig& config, const Weights& weights)
+      : embedding_(weights.embedding("token_embd")), encoder_(load_stack(config, weights, Side::encoder)) {}
+
+  Tensor hidden_states(Batch& batch) const override { return encoder_(embedding_(batch.tokens()), batch); }
+
+ private:
+  Embedding embedding_;
+  T5Stack encoder_;
+};
+
 void list_stack(const ModelConfig& config, WeightList& list, Side side) {
   const auto& own = config.own<T5Settings>();
   const std::int64_t width = config.width;
@@ -177,9 +189,13 @@ void list_weights(const ModelConfig& config, WeightList& list) {
   for (const char* other : {"encoder.embed_tokens", "decoder.embed_tokens"}) {
     if (!list.stores("", embedding + ".weight") && list.stores("", std::string(other) + ".weight")) embedding = other;
   }
-  list.vocabulary(embedding, {config.vocabulary, config.width});
+  if (config.family->structure == Structure::encoder) {
+    list.token_embedding(embedding, {config.vocabulary, config.width});
+  } else {
+    list.vocabulary(embedding, {config.vocabulary, config.width});
+    list_stack(config, list, Side::decoder);
+  }
   list_stack(config, list, Side::encoder);
-  list_stack(config, list, Side::decoder);
 }
 
 }  // namespace
@@ -212,6 +228,16 @@ Family t5_family() {
                           ".cross_attn_rel_b.weight"},
       .make = make_model<T5>,
   };
+}
+
+Family t5_encoder_family() {
+  Family family = t5_family();
+  family.name = "t5encoder";
+  family.class_name = "T5EncoderModel";
+  family.structure = Structure::encoder;
+  family.ignored_towers = {"decoder.", "lm_head."};
+  family.make = make_model<T5Encoder>;
+  return family;
 }
 
 }  // namespace treadle

@@ -32,12 +32,14 @@ void complete(ModelConfig& config, T5Settings own, std::int64_t decoder_layers, 
     fail<FormatError>("{}: {} buckets of relative positions cannot cover a distance of {}", source, count,
                       max_distance);
   }
+  own.encoder_layers = config.layers;
+  config.own_settings = own;
+  if (config.family->structure == Structure::encoder) return;
+
   if (start_token < 0 || start_token >= config.vocabulary) {
     fail<FormatError>("{}: {} is {}, outside the vocabulary of {}", source, kStartToken, start_token,
                       config.vocabulary);
   }
-  own.encoder_layers = config.layers;
-  config.own_settings = own;
   config.layers = decoder_layers;
   config.decoder_start_token = start_token;
   LayerState state = LayerState::full({config.heads, config.head_dim});
@@ -96,17 +98,19 @@ void write_t5_gguf(const ModelConfig& config, GgufKeyWriter& keys) {
   if (config.activation != usual_activation(own.is_gated)) {
     fail<UnsupportedError>("GGUF cannot say that a t5 model's feed_forward_proj is other than relu or gated-gelu");
   }
+  keys.set_size(kBuckets, own.buckets.count);
+  if (own.buckets.max_distance != RelativeBuckets().max_distance) {
+    keys.set_ours(kMaxDistance, static_cast<std::uint32_t>(own.buckets.max_distance));
+  }
+  if (!config.decoder_start_token) return;
+
   if (config.layers > own.encoder_layers) {
     log(LogLevel::warning, "llama.cpp cannot run a t5 model whose decoder has more layers than its encoder");
   }
   keys.set_size("block_count", own.encoder_layers);
   keys.set_size(kDecoderLayers, config.layers);
-  keys.set_size(kStartToken, config.decoder_start_token.value_or(0));
-  keys.set_size(kBuckets, own.buckets.count);
+  keys.set_size(kStartToken, *config.decoder_start_token);
   keys.set_float(kOutputScale, 1);
-  if (own.buckets.max_distance != RelativeBuckets().max_distance) {
-    keys.set_ours(kMaxDistance, static_cast<std::uint32_t>(own.buckets.max_distance));
-  }
 }
 
 }  // namespace treadle

@@ -7,7 +7,7 @@
 
 namespace treadle {
 
-/// ModelConfig::layers counts the decoder's.
+/// ModelConfig::layers counts the decoder's, if there is one.
 struct T5Settings {
   std::int64_t encoder_layers = 0;
   RelativeBuckets buckets;

@@ -11,7 +11,7 @@ import pytest
 from model_folders import FIXTURES, floats, read_tensors, write_tensors
 
 MODELS = FIXTURES / "embedding"
-EMBEDDERS = ["bert", "distilbert", "xlm-roberta", "qwen3"]
+EMBEDDERS = ["bert", "distilbert", "xlm-roberta", "t5", "qwen3"]
 RANKERS = ["bert-ranker", "roberta-ranker"]
 
 

@@ -25,6 +25,7 @@ RANDOM_MODELS = {
     "BertForSequenceClassification": "bert_uncased",
     "DistilBertModel": "bert_uncased",
     "RobertaModel": "roberta",
+    "T5EncoderModel": "xlm_roberta",
     "XLMRobertaModel": "xlm_roberta",
     "XLMRobertaForSequenceClassification": "xlm_roberta",
 }
@@ -73,7 +74,7 @@ def peer_embeddings(llama_cpp, path: Path, texts: list[str], width: int):
     ids, rows = (ctypes.c_int32 * 512)(), []
     for data in map(str.encode, texts):
         count = llama.llama_tokenize(vocabulary, data, len(data), ids, len(ids), True, True)
-        assert llama.llama_decode(context, llama.llama_batch_get_one(ids, count)) == 0
+        assert llama.llama_encode(context, llama.llama_batch_get_one(ids, count)) == 0
         rows.append(llama.llama_get_embeddings_seq(context, 0)[:width])
     llama.llama_free(context)
     llama.llama_model_free(model)

@@ -39,6 +39,7 @@ DISTILBERT = {**SIZES, "dim": WIDTH, "hidden_dim": 29}
 ROBERTA = {**BERT, "type_vocab_size": 1}
 QWEN3 = {**SIZES, "hidden_size": WIDTH, "intermediate_size": 29, "num_key_value_heads": 1, "head_dim": 10}
 QWEN3 |= {"rope_parameters": PLAIN_ROPE, "tie_word_embeddings": False}
+T5 = {"vocab_size": VOCABULARY, "num_layers": 2, "num_heads": 3, "d_model": WIDTH, "d_kv": 4, "d_ff": 29}
 ENCODER_ABLATIONS = [{"layer_norm_eps": 1e-12}, {"hidden_act": "relu"}, {"is_decoder": True}]
 
 
@@ -129,6 +130,7 @@ CASES = {
     "distilbert-classifier": Embedding("DistilBertForSequenceClassification", {**DISTILBERT, "num_labels": 3}, []),
     "roberta-ranker": Embedding("RobertaForSequenceClassification", {**ROBERTA, "num_labels": 1}, ENCODER_ABLATIONS),
     "xlm-roberta": Embedding("XLMRobertaModel", {**ROBERTA, "pad_token_id": 3}, ENCODER_ABLATIONS, saved_with("cls")),
+    "t5": Embedding("T5EncoderModel", T5, [{"relative_attention_max_distance": 20}], saved_with("mean")),
     "qwen3": Embedding(
         "Qwen3Model", QWEN3, [], saved_with("lasttoken", modules.Normalize(), prompts={"query": "ask: "})
     ),
