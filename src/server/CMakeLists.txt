@@ -1,12 +1,20 @@
 find_package(Boost 1.81 REQUIRED CONFIG)
+find_package(OpenSSL REQUIRED COMPONENTS Crypto)
 
 # The transport knows nothing of models, so its tests link without the engine.
 treadle_layer(http
   SOURCES
     errors.cpp
+    http/connection.cpp
+    http/exchange.cpp
+    http/guards.cpp
+    http/message.cpp
+    http/router.cpp
+    http/server.cpp
+    http/transport.cpp
     metrics.cpp
   USES treadle_io
-  PRIVATE Boost::headers)
+  PRIVATE Boost::headers OpenSSL::Crypto)
 
 # The routes.
 # treadle_layer(server SOURCES ... USES treadle_engine treadle_http)

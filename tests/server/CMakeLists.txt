@@ -1,0 +1,6 @@
+treadle_test(http SOURCES errors_test.cpp guards_test.cpp metrics_test.cpp USES treadle_http)
+
+# The tests of the transport drive this.
+add_executable(toy_server toy_server.cpp)
+target_link_libraries(toy_server PRIVATE treadle_http)
+target_compile_options(toy_server PRIVATE ${test_options})
