@@ -1,5 +1,6 @@
 // Products with i8 and block formats: each format's unpacker, composed with the shared tile.
 
+#include "backends/cpu/kernels/signed_tile.h"
 #include "backends/cpu/kernels/tables.h"
 #include "backends/cpu/kernels/unpack_basic.h"
 #include "backends/cpu/kernels/unpack_grid.h"
@@ -13,6 +14,7 @@ template <class Format>
 struct Product {
   using Tile = typename Format::Tile;
   using Weights = typename Tile::Weights;
+  using Unpacked = typename TileFor<Tile>::Weights;
   static constexpr Coding kCoding = Format::kCoding;
   static constexpr int kUnitSteps = Format::Block::kSize / kStep;
   static constexpr std::int64_t kUnitBytes = sizeof(typename Format::Block) * kLanes;
@@ -39,10 +41,18 @@ struct Product {
   }
 
   static void unpack(const std::byte* __restrict panel, std::int64_t steps, std::byte* __restrict unpacked) {
-    auto* weights = reinterpret_cast<Weights*>(unpacked);
+    auto* tiles = reinterpret_cast<Unpacked*>(unpacked);
     for (std::int64_t first = 0; first < steps; first += kUnitSteps, panel += kUnitBytes) {
-      for_each_step([&](int step)
-                        TREADLE_INLINE_LAMBDA { unpack_step(panel, step, weights[(first + step) * kTilePanels]); });
+      for_each_step([&](int step) TREADLE_INLINE_LAMBDA {
+        Unpacked& place = tiles[(first + step) * kTilePanels];
+        if constexpr (std::is_same_v<Unpacked, Weights>) {
+          unpack_step(panel, step, place);
+        } else {
+          Weights weights;
+          unpack_step(panel, step, weights);
+          place = Unpacked(weights);
+        }
+      });
     }
   }
 
@@ -114,11 +124,11 @@ constexpr ProductKernels kKernels{
     .tile_tokens = Own::Tile::kTokens,
     .streams = kStreams,
     .activation_bytes = sizeof(ActivationStep),
-    .unpacked_bytes = sizeof(typename Own::Weights),
-    .chunk_steps = 256 / kLanes,
+    .unpacked_bytes = sizeof(typename Own::Unpacked),
+    .chunk_steps = (sizeof(typename Own::Unpacked) > sizeof(typename Own::Weights) ? 128 : 256) / kLanes,
     .prepare = prepare<Own::kCoding.offset, Own::kCoding.groups>,
     .unpack = Own::unpack,
-    .multiply_tiles = multiply_tiles<typename Own::Tile>,
+    .multiply_tiles = multiply_tiles<TileFor<typename Own::Tile>>,
     .multiply_streams = Own::multiply_streams,
 };
 

@@ -65,6 +65,7 @@ struct QuantizedTile {
   static constexpr int kTokens = kTileTokens;
   static constexpr int kGroups = kGroupCount;
   static constexpr bool kHasMins = kMins;
+  static constexpr bool kIsSigned = kPlan.is_signed;
 
   using Activations = ActivationStep;
 
