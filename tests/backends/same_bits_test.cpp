@@ -8,6 +8,7 @@
 #include "conformance/weights.h"
 #include "ops/paged_attention.h"
 #include "support/tensors.h"
+#include "treadle/program.h"
 
 namespace treadle::test {
 namespace {
@@ -53,6 +54,29 @@ TEST_P(SameBits, LinearAcrossBatchSizes) {
     for (const std::int64_t tokens : {1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 16, 17, 25, 33, 64}) {
       for (const std::int64_t first : {random.integer(0, 200), kTokens - tokens}) {
         EXPECT_TRUE(same_bits(linear(rows(x, first, tokens), weight), rows(expected, first, tokens)))
+            << name(dtype) << ", " << tokens << " tokens from " << first;
+      }
+    }
+  }
+}
+
+// Many tokens are summed in the result itself, and with f32 weights neither factor is copied.
+TEST_P(SameBits, ShallowFusedLinearsAcrossBatchSizes) {
+  for (const DType dtype : {DType::f32, DType::f16, DType::q8_0, DType::i8}) {
+    Random random(3, name(dtype));
+    const auto floats = [&](const Shape& shape) { return to(conformance::floats(random, shape), device(3)); };
+    const auto weights = [&](const Shape& shape) {
+      return pack(to(conformance::weights(random, shape, dtype), device(3)));
+    };
+    const Tensor x = floats({541, 96});
+    const Tensor up = weights({800, 96});
+    const Tensor bias = floats({800});
+    const Tensor down = weights({96, 800});
+    const auto block = [&](const Tensor& in) { return in + linear(gelu(linear(in, up) + bias), down); };
+    const Tensor all = compile(block, x)(x);
+    for (const std::int64_t tokens : {3, 127, 129}) {
+      for (const std::int64_t first : {std::int64_t{0}, x.size(0) - tokens}) {
+        EXPECT_TRUE(same_bits(block(rows(x, first, tokens)), rows(all, first, tokens)))
             << name(dtype) << ", " << tokens << " tokens from " << first;
       }
     }

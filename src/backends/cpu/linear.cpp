@@ -18,6 +18,13 @@ constexpr std::int64_t kBlockRows = 256;
 constexpr std::int64_t kBlockTokens = 11 * kTokenUnit;
 constexpr std::int64_t kStreamedRows = 3072;
 
+// Up to this width of the input, the copies around a product are worth avoiding.
+constexpr std::int64_t kShallowWidth = 2304;
+
+// In place, a block of weights stays in the second-level cache while enough tokens pass over it to pay for its coming.
+constexpr std::int64_t kInPlaceBytes = 288 << 10;
+constexpr std::int64_t kInPlaceTokens = 128;
+
 /// Cuts rows into tasks of whole units, and returns their bounds. Long tasks run fastest, and short ones at the end let
 /// the threads finish together.
 std::vector<std::int64_t> shrinking_tasks(std::int64_t rows, std::int64_t unit, std::int64_t least, std::int64_t most,
@@ -30,6 +37,13 @@ std::vector<std::int64_t> shrinking_tasks(std::int64_t rows, std::int64_t unit, 
       bounds.push_back(std::min(rows, bounds.back() + size));
   }
   return bounds;
+}
+
+/// Whether tiles can work on the rows where they lie. Rows that are whole pages apart would fight for a few cache sets.
+bool suits_tiles(const Rows& rows, std::int64_t unit) {
+  const Layout& layout = rows.layout();
+  return layout.dtype == DType::f32 && is_dense(layout) && rows.width() % unit == 0 &&
+         rows.bytes(rows.width()) % 4096 != 0;
 }
 
 class Linear final : public CpuKernel {
@@ -49,6 +63,10 @@ class Linear final : public CpuKernel {
     const std::int64_t stream_rows = any.kernels().streams * any.lanes();
     stream_tasks_ = shrinking_tasks(all_rows_, any.lanes(), stream_rows, kStreamedRows, context.threads);
     tile_tasks_ = shrinking_tasks(all_rows_, any.tile_rows(), kBlockRows / 4, kBlockRows, context.threads);
+    sums_in_results_ = can_sum_in_results();
+    if (const std::int64_t most = in_place_rows(); most > 0) {
+      in_place_tasks_ = shrinking_tasks(all_rows_, any.tile_rows(), any.tile_rows(), most, context.threads);
+    }
     std::int64_t workspace_bytes = 0;
     for (const Weight& weight : weights_) workspace_bytes = std::max(workspace_bytes, weight.matrix.workspace_bytes());
     sums_size_ = std::max(std::min<std::int64_t>(tokens, kFewTokens) * std::min(all_rows_, kStreamedRows),
@@ -62,11 +80,14 @@ class Linear final : public CpuKernel {
     const std::int64_t tokens = live_rows(launch, input_.layout());
     if (tokens == 0) return;
     const bool streamed = tokens <= kFewTokens && all_packed_;
-    prepare_activations(launch, tokens, streamed);
+    const bool in_place = tokens >= kInPlaceTokens && !in_place_tasks_.empty();
+    if (!in_place) prepare_activations(launch, tokens, streamed);
 
-    const std::vector<std::int64_t>& bounds = streamed ? stream_tasks_ : tile_tasks_;
+    const std::vector<std::int64_t>& bounds = streamed ? stream_tasks_ : in_place ? in_place_tasks_ : tile_tasks_;
     const std::int64_t row_blocks = std::ssize(bounds) - 1;
-    const std::int64_t block_tokens = round_up(ceil_divide(tokens, ceil_divide(tokens, kBlockTokens)), kTokenUnit);
+    // With no room of their own to fit, longer blocks fetch each weight less often.
+    const std::int64_t most = sums_in_results_ && row_blocks >= 2 * context().threads ? 2 * kBlockTokens : kBlockTokens;
+    const std::int64_t block_tokens = round_up(ceil_divide(tokens, ceil_divide(tokens, most)), kTokenUnit);
     context().for_each(ceil_divide(tokens, block_tokens) * row_blocks, [&](std::int64_t index, int thread) {
       Task task{.first_token = index / row_blocks * block_tokens, .streamed = streamed, .thread = thread};
       task.tokens = std::min(block_tokens, tokens - task.first_token);
@@ -74,7 +95,7 @@ class Linear final : public CpuKernel {
         const Output& output = outputs_[task.output];
         task.first_row = std::max<std::int64_t>(bounds[index % row_blocks] - output.first_row, 0);
         task.rows = std::min(bounds[index % row_blocks + 1] - output.first_row, output.rows.width()) - task.first_row;
-        if (task.rows > 0) compute(launch, task);
+        if (task.rows > 0) in_place ? compute_in_place(launch, task) : compute(launch, task);
       }
     });
   }
@@ -119,6 +140,22 @@ class Linear final : public CpuKernel {
     return weights_.size() - 1;
   }
 
+  /// Whether the products are so shallow that a copy of their sums would count, and can do without one.
+  bool can_sum_in_results() const {
+    return !norm_ && all_packed_ && input_.width() <= kShallowWidth &&
+           std::ranges::all_of(outputs_, [&](const Output& output) {
+             return output.product.up == kAbsent && suits_tiles(output.rows, weights_[0].matrix.tile_rows());
+           });
+  }
+
+  /// The most rows of a task that copies neither factor, or 0 if there can be none.
+  std::int64_t in_place_rows() const {
+    const auto is_f32 = [](const Weight& weight) { return weight.matrix.kernels().multiply_in_place != nullptr; };
+    if (!sums_in_results_ || !suits_tiles(input_, kStep) || !std::ranges::all_of(weights_, is_f32)) return 0;
+    const std::int64_t unit = weights_[0].matrix.tile_rows();
+    return std::min(kBlockRows, kInPlaceBytes / input_.bytes(input_.width()) / unit * unit);
+  }
+
   void prepare_activations(const Launch& launch, std::int64_t tokens, bool streamed) const {
     // A tile's tokens share cache lines, so one thread writes them all.
     const std::int64_t width = input_.width();
@@ -137,7 +174,14 @@ class Linear final : public CpuKernel {
     });
   }
 
+  float* sums_of(const Launch& launch, const Task& task) const {
+    if (!sums_in_results_ || task.streamed) return sums_.in(launch, task.thread);
+    const Span first{task.first_token, task.first_row, task.rows};
+    return outputs_[task.output].rows.target(launch.outputs[task.output].host(), first, nullptr);
+  }
+
   std::int64_t sums_stride(const Task& task) const {
+    if (sums_in_results_ && !task.streamed) return outputs_[task.output].rows.width();
     const Matrix& any = weights_[0].matrix;
     return round_up(task.rows, task.streamed ? any.lanes() : any.tile_rows());
   }
@@ -159,10 +203,34 @@ class Linear final : public CpuKernel {
 
   void compute(const Launch& launch, const Task& task) const {
     const Output& output = outputs_[task.output];
-    float* sums = sums_.in(launch, task.thread);
+    float* sums = sums_of(launch, task);
     float* up_sums = output.product.up != kAbsent ? sums + sums_size_ : nullptr;
     multiply(launch, task, weights_[output.weight], sums);
     if (up_sums != nullptr) multiply(launch, task, weights_[output.up], up_sums);
+    finish_all(launch, task, sums, up_sums);
+  }
+
+  /// Each tile of tokens is finished while its sums are in the first-level cache.
+  void compute_in_place(const Launch& launch, Task task) const {
+    const Weight& weight = weights_[outputs_[task.output].weight];
+    const ProductKernels& kernels = weight.matrix.kernels();
+    const std::int64_t width = input_.width();
+    for (const std::int64_t end = task.first_token + task.tokens; task.first_token < end;
+         task.first_token += task.tokens) {
+      task.tokens = std::min<std::int64_t>(kernels.tile_tokens, end - task.first_token);
+      float* sums = sums_of(launch, task);
+      kernels.multiply_in_place({.weights = launch.inputs[weight.input].host() + input_.bytes(task.first_row * width),
+                                 .panels = task.rows / weight.matrix.lanes(),
+                                 .steps = width / kStep,
+                                 .x = floats_of(launch, 0) + task.first_token * width,
+                                 .tokens = task.tokens,
+                                 .sums = sums,
+                                 .sums_stride = sums_stride(task)});
+      finish_all(launch, task, sums, nullptr);
+    }
+  }
+
+  void finish_all(const Launch& launch, const Task& task, float* sums, const float* up_sums) const {
     const std::int64_t stride = sums_stride(task);
     for (std::int64_t token = 0; token < task.tokens; ++token) {
       finish(launch, task.output, {task.first_token + token, task.first_row, task.rows}, sums + token * stride,
@@ -178,19 +246,20 @@ class Linear final : public CpuKernel {
     std::byte* base = launch.outputs[index].host();
     float* result = output.rows.target(base, span, sums);
     const float* value = sums;
-    const auto combine = [&](Arithmetic arithmetic, int input, std::int64_t row) {
+    const auto combine = [&](Arithmetic arithmetic, int input, std::int64_t row, float* out) {
       if (input == kAbsent) return;
-      kernels.combine(arithmetic, value, floats_of(launch, input) + row * output.rows.width() + span.first, result,
+      kernels.combine(arithmetic, value, floats_of(launch, input) + row * output.rows.width() + span.first, out,
                       span.count);
-      value = result;
+      value = out;
     };
-    combine(Arithmetic::multiply, product.scale, 0);
-    combine(Arithmetic::add, product.bias, 0);
+    // The result is not in the cache, so it is left to the last stage, which has work to do while it waits.
+    combine(Arithmetic::multiply, product.scale, 0, sums);
+    combine(Arithmetic::add, product.bias, 0, product.activated || product.residual != kAbsent ? sums : result);
     if (product.activated) {
       kernels.activate(product.activation, value, up_sums, result, span.count);
       value = result;
     }
-    combine(Arithmetic::add, product.residual, span.row);
+    combine(Arithmetic::add, product.residual, span.row, result);
     output.rows.write(base, span, value);
   }
 
@@ -201,7 +270,10 @@ class Linear final : public CpuKernel {
   std::int64_t all_rows_ = 0;
   std::vector<std::int64_t> stream_tasks_;
   std::vector<std::int64_t> tile_tasks_;
+  /// Empty if that way cannot be taken.
+  std::vector<std::int64_t> in_place_tasks_;
   bool all_packed_ = true;
+  bool sums_in_results_ = false;
   std::int64_t sums_size_ = 0;
   // Each thread's own.
   ScratchPlan::Part<float> row_;

@@ -70,7 +70,20 @@ struct StreamCall {
   std::int64_t sums_panel_stride;
 };
 
-/// The product with one type of weight. Both ways of multiplying give each sum the same float operations in the same
+/// Whole tiles of packed panels times one tile of tokens, over all steps, with neither factor copied.
+struct InPlaceCall {
+  const std::byte* weights;
+  std::int64_t panels;
+  std::int64_t steps;
+  /// [tokens][steps * kStep], with no gaps.
+  const float* x;
+  std::int64_t tokens;
+  /// [tokens][sums_stride]
+  float* sums;
+  std::int64_t sums_stride;
+};
+
+/// The product with one type of weight. All ways of multiplying give each sum the same float operations in the same
 /// order.
 struct ProductKernels {
   PanelLayout layout;
@@ -90,6 +103,8 @@ struct ProductKernels {
   void (*unpack)(const std::byte* panel, std::int64_t steps, std::byte* unpacked);
   void (*multiply_tiles)(const TileCall& call);
   void (*multiply_streams)(const StreamCall& call);
+  /// Null unless the weights are f32.
+  void (*multiply_in_place)(const InPlaceCall& call);
 };
 
 }  // namespace treadle::cpu_backend

@@ -5,9 +5,6 @@
 namespace treadle::cpu_backend::TREADLE_ISA::tiled {
 namespace {
 
-/// A vector of a tile, which is aligned. The compiler would otherwise load it again for each use.
-TREADLE_INLINE F32 load_once(const float* source) { return *reinterpret_cast<const volatile F32*>(source); }
-
 /// The fewer strides are left to run time, the fewer instructions a step has beside its products.
 template <int kRows, bool kUnitStep>
 TREADLE_INLINE void multiply_tile(const AttentionProduct& product, const float* a, const float* b, float* c) {

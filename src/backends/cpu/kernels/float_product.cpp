@@ -77,6 +77,40 @@ void multiply_streams(const StreamCall& call) {
   all.write();
 }
 
+void multiply_in_place(const InPlaceCall& call) {
+  constexpr std::int64_t kRun = 8;
+  const std::int64_t width = call.steps * kStep;
+  // The tokens that come next are fetched a little with each run.
+  const auto* ahead = reinterpret_cast<const std::byte*>(call.x + call.tokens * width);
+  const std::int64_t pace = FloatTile::kTokens * kRun * std::int64_t{sizeof(float)} * kTilePanels / call.panels + 1;
+  with_constant<FloatTile::kTokens>(call.tokens, [&]<int kTokens>() TREADLE_INLINE_LAMBDA {
+    for (std::int64_t first = 0; first < call.panels; first += kTilePanels) {
+      const float* weights = reinterpret_cast<const float*>(call.weights) + first * width * kLanes;
+      Sums<kTokens> sums;
+      sums.clear();
+      sums.prefetch(call.sums + first * kLanes, call.sums_stride);
+      for (const float* x = call.x; x < call.x + width; x += kRun, weights += kRun * kLanes, ahead += pace) {
+        __builtin_prefetch(ahead, 0, 2);
+        const float* rows[kTokens];
+        const float* panels[kTilePanels];
+        TREADLE_UNROLL
+        for (int token = 0; token < kTokens; ++token) rows[token] = opaque(x + token * width);
+        TREADLE_UNROLL
+        for (int panel = 0; panel < kTilePanels; ++panel) panels[panel] = opaque(weights + panel * width * kLanes);
+        TREADLE_UNROLL
+        for (int k = 0; k < kRun; ++k) {
+          F32 own[kTilePanels];
+          TREADLE_UNROLL
+          for (int panel = 0; panel < kTilePanels; ++panel) own[panel] = load_once(panels[panel] + k * kLanes);
+          sums.for_each([&](int token, int panel, F32& sum)
+                            TREADLE_INLINE_LAMBDA { sum = multiply_add(own[panel], splat(rows[token][k]), sum); });
+        }
+      }
+      sums.write(call.sums + first * kLanes, call.sums_stride);
+    }
+  });
+}
+
 template <DType kType>
 constexpr ProductKernels kKernels{
     .layout = {kLanes, kStep, kStep * kFloatBytes<kType>, 0, kType == DType::f32 ? 0 : 2 * kStep, 2},
@@ -90,6 +124,7 @@ constexpr ProductKernels kKernels{
     .unpack = unpack<kType>,
     .multiply_tiles = multiply_tiles<FloatTile>,
     .multiply_streams = multiply_streams<kType>,
+    .multiply_in_place = kType == DType::f32 ? multiply_in_place : nullptr,
 };
 
 }  // namespace

@@ -44,6 +44,9 @@ TREADLE_INLINE void prefetch_bytes(const void* start) {
     __builtin_prefetch(static_cast<const std::byte*>(start) + at);
 }
 
+/// A vector that is aligned. The compiler would otherwise load it again for each use.
+TREADLE_INLINE F32 load_once(const float* source) { return *reinterpret_cast<const volatile F32*>(source); }
+
 /// Calls visit(token, panel), unrolled.
 template <int kTokens, int kPanels, class Visit>
 TREADLE_INLINE void for_each_in_tile(Visit visit) {
@@ -77,6 +80,12 @@ struct Sums {
   TREADLE_INLINE void write(float* destination, std::int64_t stride) {
     for_each([&](int token, int panel, F32& sum)
                  TREADLE_INLINE_LAMBDA { store(destination + token * stride + panel * kLanes, sum); });
+  }
+
+  /// For a later read() or write().
+  TREADLE_INLINE static void prefetch(const float* place, std::int64_t stride) {
+    TREADLE_UNROLL
+    for (int token = 0; token < kTokens; ++token) prefetch_bytes<kPanels * sizeof(F32)>(place + token * stride);
   }
 
   /// Adds weight(panel) * x[token * stride] to each.
@@ -154,6 +163,7 @@ void multiply_tiles(const TileCall& call) {
       float* stored = call.sums + token * call.sums_stride;
       Sums<kTokens> sums;
       sums.clear();
+      sums.prefetch(stored + kTokens * call.sums_stride, call.sums_stride);
       if (!call.first) sums.read(stored, call.sums_stride);
       for (std::int64_t step = 0; step < call.steps; ++step) {
         const std::int64_t offset = step * Tile::kTokens * std::int64_t{sizeof(Activations)};
