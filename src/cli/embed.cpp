@@ -18,6 +18,9 @@
 namespace treadle::cli {
 namespace {
 
+/// Whole texts leave part of a step empty, and nobody waits for a next token.
+constexpr std::int64_t kChunk = 1024;
+
 const std::map<std::string, Pooling>& poolings() {
   static const std::map<std::string, Pooling> by_name{{"mean", Pooling::mean},
                                                       {"cls", Pooling::cls},
@@ -35,6 +38,7 @@ std::string json_floats(std::span<const float> values) {
 class LinesCommand : public Command {
  public:
   void declare(Options& options) override {
+    model_.engine.chunk = kChunk;
     model_.declare(options);
     options.text("-f,--file", "FILE", file_, "One text a line, or - for standard input").required = true;
     options.flag("--truncate", text_options_.truncate, "Cut a text that is too long for the model, and do not fail");

@@ -82,7 +82,8 @@ void ModelOptions::declare(Options& options) {
   with_variable(
       options.parsed("--kv-type", "TYPE", memory.kv_type, parse_kv_type, "f16 (the default), f32, bf16 or q8_0"));
   with_variable(options.number("-c,--context", memory.context, {1}, "The longest sequence"));
-  with_variable(options.number("--chunk", engine.chunk, {1}, "The most tokens in one step. Default: 512"));
+  with_variable(options.number("--chunk", engine.chunk, {1},
+                               fmt::format("The most tokens in one step. Default: {}", engine.chunk)));
 
   // Options take effect in this order, so that --eager wins over --no-fuse.
   const auto execute = [this](Execution way) { return [this, way](const std::string&) { engine.execution = way; }; };

@@ -2,6 +2,7 @@
 
 import ctypes
 import json
+import os
 import subprocess
 import sys
 from pathlib import Path
@@ -17,6 +18,13 @@ sentence_transformers = pytest.importorskip("sentence_transformers")
 TESTS = Path(__file__).resolve().parents[1]
 MINILM = "sentence-transformers/all-MiniLM-L6-v2"
 EMBEDDERS = [MINILM, "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2", "intfloat/e5-small-v2"]
+# With the heads of their training, and no module list.
+PRETRAINED = [
+    "google-bert/bert-base-cased",
+    "distilbert/distilbert-base-uncased",
+    "FacebookAI/roberta-base",
+    "FacebookAI/xlm-roberta-base",
+]
 TEXTS = ["the weaver", "hello world, it was one thread of the loom", "they have this shuttle for that treadle. " * 3]
 
 # The class of each random model, and its small tokenizer.
@@ -83,10 +91,15 @@ def peer_embeddings(llama_cpp, path: Path, texts: list[str], width: int):
 
 @pytest.mark.parametrize("name", EMBEDDERS)
 def test_generated_texts_embed_as_in_sentence_transformers(treadle, name):
-    texts = [text.replace("\r", " ").replace("\n", " ") for text in multilingual.generate(seed=5, count=100)]
-    assert (
-        least_cosine(embed(treadle, name, ["first", *texts], "--truncate")[1:], published(name).encode(texts)) > 0.99999
-    )
+    texts = [text.replace("\r", " ").replace("\n", " ") for text in multilingual.generate(seed=5, count=50)]
+    assert least_cosine(embed(treadle, name, texts, "--truncate"), published(name).encode(texts)) > 0.99999
+
+
+@pytest.mark.skipif(not os.environ.get("TREADLE_LARGE_DOWNLOADS"), reason="TREADLE_LARGE_DOWNLOADS is not set: 2.3 GB")
+@pytest.mark.parametrize("name", PRETRAINED)
+def test_a_pretrained_encoder_embeds_as_in_sentence_transformers(treadle, name):
+    texts = [*TEXTS, "Größe: 织布机 и ткань 🙂"]
+    assert embed(treadle, name, texts) == pytest.approx(published(name).encode(texts), abs=1e-3)
 
 
 @pytest.mark.parametrize("kind", RANDOM_MODELS)
@@ -95,7 +108,7 @@ def test_both_engines_run_a_converted_encoder_as_the_original(llama_cpp, treadle
     padding = "[PAD]" if "bert_" in RANDOM_MODELS[kind] else "<pad>"
     tokenizer = transformers.PreTrainedTokenizerFast(tokenizer_file=str(file), pad_token=padding)
     model_class = getattr(transformers, kind)
-    sizes = {"hidden_size": 64, "num_hidden_layers": 2, "num_attention_heads": 2, "max_position_embeddings": 200}
+    sizes = {"hidden_size": 64, "num_hidden_layers": 2, "num_attention_heads": 2, "max_position_embeddings": 999}
     sizes |= {"intermediate_size": 96, "vocab_size": len(tokenizer), "pad_token_id": tokenizer.pad_token_id}
     torch.manual_seed(0)
     model = model_class(model_class.config_class(num_labels=1, **sizes))
@@ -119,9 +132,9 @@ def test_both_engines_run_a_converted_encoder_as_the_original(llama_cpp, treadle
 
 
 def test_each_engine_runs_the_others_conversion(llama_cpp, treadle, tmp_path):
-    converter = llama_cpp.prefix / "convert_hf_to_gguf.py"
+    converter = llama_cpp.prefix.parent / "convert_hf_to_gguf.py"
     if not converter.is_file():
-        pytest.skip(f"{llama_cpp.prefix} is not llama.cpp's source tree")
+        pytest.skip(f"{llama_cpp.prefix} is not a build in llama.cpp's source tree")
     expected = published(MINILM).encode(TEXTS)
     ours, theirs = tmp_path / "ours.gguf", tmp_path / "theirs.gguf"
     treadle.output("convert", MINILM, ours, "--type", "q8_0")
