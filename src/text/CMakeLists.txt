@@ -6,6 +6,17 @@ treadle_layer(text
   SOURCES
     chat_request.cpp
     chat_template.cpp
+    grammar/alternatives.cpp
+    grammar/automaton.cpp
+    grammar/constraint.cpp
+    grammar/grammar.cpp
+    grammar/json_pointers.cpp
+    grammar/numbers.cpp
+    grammar/rules.cpp
+    grammar/schema.cpp
+    grammar/schema_rules.cpp
+    grammar/strings.cpp
+    grammar/token_trie.cpp
     jinja/access.cpp
     jinja/arguments.cpp
     jinja/budget.cpp
@@ -62,7 +73,7 @@ treadle_layer(text
   USES treadle_io
   PRIVATE PkgConfig::pcre2 PkgConfig::utf8proc)
 
-# A template is rendered once for each request, and -O1 compiles its interpreter sooner.
-get_target_property(template_sources treadle_text SOURCES)
-list(FILTER template_sources INCLUDE REGEX "^(jinja/|chat_)")
-set_source_files_properties(${template_sources} PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-O1>)
+# A template is rendered and a schema is read once for each request, and -O1 compiles that code sooner.
+get_target_property(request_sources treadle_text SOURCES)
+list(FILTER request_sources INCLUDE REGEX "^(jinja/|chat_|grammar/(alternatives|json_pointers|numbers|schema|strings))")
+set_source_files_properties(${request_sources} PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-O1>)

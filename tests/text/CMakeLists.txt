@@ -12,3 +12,9 @@ treadle_test(template
 add_executable(render_templates render_templates.cpp)
 target_link_libraries(render_templates PRIVATE treadle_text)
 target_include_directories(render_templates PRIVATE ${PROJECT_SOURCE_DIR}/tests)
+
+treadle_test(grammar SOURCES constraint_test.cpp json_schema_test.cpp USES treadle_text)
+
+add_executable(walk_schemas walk_schemas.cpp)
+target_link_libraries(walk_schemas PRIVATE treadle_text)
+target_include_directories(walk_schemas PRIVATE ${PROJECT_SOURCE_DIR}/tests)

@@ -52,7 +52,7 @@ class Constraint {
   bool must_end() const;
 
  private:
-  class State;
+  struct State;
   std::unique_ptr<State> state_;
 };
 

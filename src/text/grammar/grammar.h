@@ -35,8 +35,8 @@ class Grammar {
   /// [TOOL_CALLS], that token may be used for it.
   static Grammar literal(std::string_view text);
 
-  /// Any UTF-8 text up to and with the first `end`, as in a model's reasoning. The only special token that it allows
-  /// is one that is spelt `end`. Throws ValueError if `end` is empty.
+  /// Any UTF-8 text up to and with the first `end`, as in a model's reasoning. A special token is allowed only as a
+  /// part of `end`. Throws ValueError if `end` is empty.
   static Grammar text_through(std::string_view end);
 
   /// Each part in turn, with nothing between.
