@@ -251,7 +251,8 @@ check_live() {
   if [[ -z ${TREADLE_ORACLE_PYTHON:-} ]]; then
     conda_environment "$cache/pytorch" python=3.12 pytorch-cpu pip
     TREADLE_ORACLE_PYTHON=$cache/pytorch/bin/python
-    "$TREADLE_ORACLE_PYTHON" -m pip install --quiet --requirement scripts/checks/oracle-requirements.txt
+    "$TREADLE_ORACLE_PYTHON" -m pip install --quiet --requirement scripts/checks/oracle-requirements.txt \
+      --requirement scripts/checks/torch-requirements.txt
   fi
   if [[ -z ${TREADLE_LLAMA_CPP:-} ]]; then
     conda_environment "$cache/llama.cpp" 'llama.cpp=*=cpu*'
