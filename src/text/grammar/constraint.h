@@ -12,7 +12,7 @@ namespace grammar {
 class TokenTrie;
 }
 
-/// A tokenizer's tokens, arranged for masking. Make one for each model: it takes about 0.1 s for 150,000 tokens. It is
+/// A tokenizer's tokens, arranged for masking. Make one for each model: it takes about 0.2 s for 150,000 tokens. It is
 /// a cheap, immutable handle that any number of threads may share.
 class TokenIndex {
  public:

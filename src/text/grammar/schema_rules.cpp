@@ -68,8 +68,7 @@ class Compiler {
       const Cause& cause = causes_.at(rule);
       const auto dead = std::ranges::find_if(cause.needs, [&](NodeId need) { return !alive[need]; });
       if (dead == cause.needs.end() || seen[rule]) {
-        fail<ValueError>("{} is a schema that nothing satisfies: at {}, {}", schemas_.where(schemas_.top()),
-                         schemas_.where(cause.schema),
+        fail<ValueError>("nothing satisfies the schema: at {}, {}", schemas_.where(cause.schema),
                          seen[rule] ? "required or minItems makes a value hold another without end" : cause.reason);
       }
       seen[rule] = true;
