@@ -13,18 +13,28 @@ die() {
 
 have() { command -v "$1" >/dev/null; }
 
-# Installs those of the named Debian packages that are missing. 'a|b' is met by either, and installs a.
+# Of 'a|b', prints the first package that apt knows, or else a.
+first_known_package() {
+  local name
+  for name in ${1//|/ }; do
+    if [[ $1 == *'|'* ]] && apt-cache show "$name" >/dev/null 2>&1; then echo "$name" && return; fi
+  done
+  echo "${1%%|*}"
+}
+
+# Installs those of the named Debian packages that are missing. 'a|b' is met by either.
 require_packages() {
   if ! have apt-get || ! have dpkg-query; then
     unchecked_packages+=" $*"
     return
   fi
-  local wanted installed missing=()
+  local wanted installed i choices=() missing=()
   installed=$(dpkg-query --show --showformat '${db:Status-Status} ${Package}\n' | sed -n 's/^installed //p')
   for wanted in "$@"; do
-    grep -qxF "${wanted//|/$'\n'}" <<<"$installed" || missing+=("${wanted%%|*}")
+    grep -qxF "${wanted//|/$'\n'}" <<<"$installed" || choices+=("$wanted")
   done
-  ((${#missing[@]})) || return 0
+  ((${#choices[@]})) || return 0
+  missing=("${choices[@]%%|*}")
 
   local apt=(env DEBIAN_FRONTEND=noninteractive apt-get -qq -o DPkg::Lock::Timeout=300)
   if ((EUID != 0)); then
@@ -34,6 +44,7 @@ require_packages() {
   say "installing ${missing[*]}"
   # One unreachable source fails the update, though the others may hold all that is needed.
   "${apt[@]}" update </dev/null >&2 || true
+  for i in "${!choices[@]}"; do missing[i]=$(first_known_package "${choices[i]}"); done
   "${apt[@]}" install --yes --no-remove --no-install-recommends "${missing[@]}" </dev/null >&2 ||
     die "could not install the packages. As root, run: apt-get install ${missing[*]}"
 }

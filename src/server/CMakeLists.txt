@@ -15,6 +15,8 @@ treadle_layer(http
     metrics.cpp
   USES treadle_io
   PRIVATE Boost::headers OpenSSL::Crypto)
+# Asio's fences add nothing to its queue's lock when one thread runs all callbacks, and ThreadSanitizer refuses them.
+set_source_files_properties(http/transport.cpp PROPERTIES COMPILE_DEFINITIONS BOOST_ASIO_DISABLE_FENCED_BLOCK)
 
 # The routes.
 # treadle_layer(server SOURCES ... USES treadle_engine treadle_http)
