@@ -107,7 +107,8 @@ class ChatCommand final : public Command {
     const GenerationRequest request = options_.request(conversation_->prompt_for(message), defaults_);
     require_room(std::ssize(request.prompt));
 
-    Reply reply(*engine_, request, tokenizer_, options_.json ? ReplyForm::json : ReplyForm::escaped, std::move(cache_));
+    Reply reply(*engine_, request, tokenizer_, options_.json ? ReplyForm::json : ReplyForm::escaped, options_.speculate,
+                std::move(cache_));
     while (!reply.is_finished() && !LineEditor::is_interrupted()) reply.step();
     cache_ = reply.release();
     reply.end();

@@ -8,17 +8,23 @@
 namespace treadle::cli {
 
 Reply::Reply(Engine& engine, const GenerationRequest& request, const std::optional<Tokenizer>& tokenizer,
-             ReplyForm form, SequenceHandle earlier)
+             ReplyForm form, bool speculate, SequenceHandle earlier)
     : engine_(engine),
       request_(request),
       has_text_(tokenizer.has_value()),
       form_(form),
+      speculate_(speculate),
       generation_(engine.scheduler(), request, tokenizer, std::move(earlier)),
       cached_(generation_.sequence().computed) {}
 
 void Reply::step() {
-  if (engine_.step().empty()) return;
-  const std::string piece = generation_.accept(engine_.logits(0));
+  if (speculate_) generation_.guess(engine_.limits().chunk);
+  const std::span<const LogitRow> rows = engine_.step();
+  for (std::int64_t row = 0; row < std::ssize(rows) && generation_.wants(rows[row]); ++row) accept(engine_.logits(row));
+}
+
+void Reply::accept(std::span<float> logits) {
+  const std::string piece = generation_.accept(logits);
   text_ += piece;
   const bool is_first = generation_.tokens().size() == 1;
   last_token_ = Clock::now();
@@ -34,7 +40,7 @@ void Reply::step() {
 
 void Reply::end() const {
   if (form_ != ReplyForm::json) return write_output("\n");
-  const std::string logprobs = json_array(generation_.logprobs(), [](const std::vector<ScoredToken>& step) {
+  const std::string logprobs = json_array(generation_.scores().likeliest, [](const std::vector<ScoredToken>& step) {
     return json_array(step, [](const ScoredToken& token) {
       // Widened, so that it has the same value whether it is read back as a float or as a double.
       return fmt::format(R"({{"id": {}, "logprob": {}}})", token.id, static_cast<double>(token.score));

@@ -22,7 +22,7 @@ class Reply {
  public:
   /// Refers to `engine` and `request`. `earlier` is a sequence whose cache may be of use.
   Reply(Engine& engine, const GenerationRequest& request, const std::optional<Tokenizer>& tokenizer, ReplyForm form,
-        SequenceHandle earlier = {});
+        bool speculate, SequenceHandle earlier = {});
 
   bool is_finished() const { return generation_.finish_reason().has_value(); }
 
@@ -45,12 +45,14 @@ class Reply {
  private:
   using Clock = std::chrono::steady_clock;
 
+  void accept(std::span<float> logits);
   std::string_view finish_reason() const;
 
   Engine& engine_;
   const GenerationRequest& request_;
   bool has_text_;
   ReplyForm form_;
+  bool speculate_;
   Generation generation_;
   /// How many of the prompt's tokens were not computed again.
   std::int64_t cached_;

@@ -44,6 +44,7 @@ void ReplyOptions::declare(Options& options) {
   const auto add_stop = [this](const std::string& stop) { stops.push_back(stop); };
   options.value("--stop", "TEXT", "End the reply before this text. May be repeated", add_stop).repeatable = true;
   options.flag("--ignore-eos", ignore_eos, "Go on past the model's end tokens");
+  options.flag("--speculate", speculate, "Guess tokens from the text so far: faster where the reply copies it");
   options.number("--logprobs", logprobs, {0}, "With --json, list this many of the likeliest tokens at each step");
   options.flag("--json", json, "Print a reply as one JSON object, at its end");
 }

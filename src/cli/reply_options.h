@@ -30,6 +30,7 @@ struct ReplyOptions {
   SamplingChoices sampling;
   std::vector<std::string> stops;
   bool ignore_eos = false;
+  bool speculate = false;
   std::int64_t logprobs = 0;
   bool json = false;
 

@@ -45,7 +45,7 @@ class RunCommand final : public Command {
   int run() override {
     check_usage();
     const std::unique_ptr<Engine> engine = prepare(model_.devices());
-    Reply reply(*engine, request_, tokenizer_, form());
+    Reply reply(*engine, request_, tokenizer_, form(), options_.speculate);
     while (!reply.is_finished()) reply.step();
     reply.end();
     if (reply.filled_context()) {

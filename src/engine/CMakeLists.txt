@@ -1,5 +1,6 @@
 treadle_layer(engine
   SOURCES
+    batcher.cpp
     embedder.cpp
     embedding_input.cpp
     engine.cpp
@@ -13,6 +14,9 @@ treadle_layer(engine
     page_manager.cpp
     perplexity.cpp
     pooling.cpp
+    prefix_cache.cpp
+    prompt_lookup.cpp
+    roster.cpp
     runner.cpp
     sampler.cpp
     scheduler.cpp

@@ -30,9 +30,8 @@ Engine::Engine(const Checkpoint& checkpoint, const EngineOptions& options, const
               options.on_plan),
       logits_(limits().vocabulary) {}
 
-std::span<const LogitRow> Engine::step() {
+std::span<const LogitRow> Engine::run(std::span<const Slice> planned) {
   rows_ = {};  // in case the step throws
-  const std::span<const Slice> planned = scheduler_.plan();
   try {
     rows_ = runner_.run(planned);
   } catch (...) {

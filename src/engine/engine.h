@@ -32,7 +32,13 @@ class Engine {
   const Runner& runner() const { return runner_; }
 
   /// Runs one step, if any token is pending, and returns the rows of logits that it gave. There may be none.
-  std::span<const LogitRow> step();
+  std::span<const LogitRow> step() { return run(scheduler_.plan()); }
+
+  /// The same for a step of the caller's choice: see Scheduler::plan().
+  std::span<const LogitRow> step(std::span<const Slice> chosen) { return run(scheduler_.plan(chosen)); }
+
+  /// Copies the recurrent state of every layer.
+  void copy_slot(PageId from, PageId to) { runner_.copy_slot(from, to); }
 
   /// The logits of the last step's `row`, for the caller to use or change until the next call. Throws ValueError if one
   /// is not finite, which leaves the other rows good.
@@ -48,6 +54,8 @@ class Engine {
   };
 
   Engine(const Checkpoint& checkpoint, const EngineOptions& options, const Outline& outline);
+
+  std::span<const LogitRow> run(std::span<const Slice> planned);
 
   Scheduler scheduler_;
   Runner runner_;

@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "engine/engine.h"
+#include "engine/prompt_lookup.h"
 #include "engine/sampler.h"
 #include "text/stream/stop_filter.h"
 #include "text/stream/stream_decoder.h"
@@ -50,48 +51,80 @@ enum class FinishReason : std::uint8_t {
   length,  ///< max_tokens, or the end of the context
 };
 
+/// Log-probabilities before any sampling option, with an entry for each token of a text.
+struct Scores {
+  std::vector<float> own;
+  /// The likeliest tokens in its place, best first.
+  std::vector<std::vector<ScoredToken>> likeliest;
+
+  void add(std::span<const float> logits, TokenId token, std::int64_t count);
+};
+
 /// One reply in the making. It holds a sequence of the scheduler for as long as it lasts. Whoever steps the engine
 /// hands it that sequence's logits, so any number of them can share the steps.
 class Generation {
  public:
-  /// With no tokenizer there is no text, and stop strings are a ValueError. Also throws what check_prompt() does.
+  /// With no tokenizer there is no text. Throws what check_request() does.
   /// A chat passes the last turn's sequence as `earlier`, and so computes only what Scheduler::reprompt() cannot keep.
   Generation(Scheduler& scheduler, GenerationRequest request, const std::optional<Tokenizer>& tokenizer,
              SequenceHandle earlier = {});
+  Generation(Generation&& other) noexcept;
+  ~Generation();
 
+  Sequence& sequence() { return *sequence_; }
   const Sequence& sequence() const { return *sequence_; }
 
   /// Gives up the sequence with its cache, whether or not the reply has finished. Neither sequence() nor accept() may
   /// be called afterwards.
   SequenceHandle release() { return std::move(sequence_); }
 
-  /// Chooses the next token, and returns the text that is now certain: whole characters, with no special token and no
-  /// part of a stop string. Not to be called once the reply has finished.
+  /// Before a step that `replies` share, adds to the sequence at most `most` tokens that are likely to come next. The
+  /// step then gives a row for each, and one that was right saves a step. Tokens are chosen from the rows as they
+  /// would have been anyway. Adds none while the prompt is read, or if the model cannot rewind.
+  void guess(std::int64_t most, std::int64_t replies = 1);
+
+  /// Whether to accept the sequence's next row. It is of no use after a wrong guess, or once the reply has finished.
+  bool wants(const LogitRow& row) const { return !finish_reason_ && row.position < sequence_->computed; }
+
+  /// Scores a token of the prompt, or chooses the next and returns the text that is now certain: whole characters,
+  /// with no part of a stop string, and no special token but those to be kept. Throws ValueError if the biases and the
+  /// constraint leave no token, and what Constraint does.
   std::string accept(std::span<float> logits);
 
   /// Nothing while the reply goes on.
   std::optional<FinishReason> finish_reason() const { return finish_reason_; }
 
+  /// The one that ended the reply, if one did.
+  std::optional<std::string> stop_string() const;
+
   /// All that were chosen, with the one that ended the reply.
   const std::vector<TokenId>& tokens() const { return tokens_; }
 
-  /// For each of them, the likeliest tokens and their log-probabilities before any sampling option, best first.
-  const std::vector<std::vector<ScoredToken>>& logprobs() const { return logprobs_; }
+  /// Of those, and of the prompt's tokens from the second on. Each is empty unless the request asked for it.
+  const Scores& scores() const { return scores_; }
+  const Scores& prompt_scores() const { return prompt_scores_; }
 
  private:
-  void record_logprobs(std::span<const float> logits);
+  bool is_scoring_prompt() const;
+  TokenId choose(std::span<float> logits);
   std::string text_of(TokenId token);
 
   Scheduler& scheduler_;
   GenerationRequest request_;
   SequenceHandle sequence_;
+  /// Where the reply starts in the sequence.
+  std::int64_t first_position_;
   Sampler sampler_;
+  std::optional<PromptLookup> lookup_;
+  std::optional<Tokenizer> tokenizer_;
   std::optional<StreamDecoder> decoder_;
-  std::int64_t tokenizer_size_ = 0;
   StopFilter stop_filter_;
+  /// The row at hand, as it was before the constraint and the sampler changed it.
+  std::vector<float> raw_logits_;
 
   std::vector<TokenId> tokens_;
-  std::vector<std::vector<ScoredToken>> logprobs_;
+  Scores scores_;
+  Scores prompt_scores_;
   std::optional<FinishReason> finish_reason_;
 };
 

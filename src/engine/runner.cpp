@@ -47,6 +47,13 @@ void Runner::read_logits(std::int64_t row, std::span<float> logits) const {
   data.device->download({data.buffer.get(), row_offset(data.layout, row)}, std::as_writable_bytes(logits));
 }
 
+void Runner::copy_slot(PageId from, PageId to) {
+  if (from == to) return;
+  for (const LayerCache& layer : cache_) {
+    for (const Tensor& slots : layer.recurrent) copy(slice(slots, 0, from, from + 1), slice(slots, 0, to, to + 1));
+  }
+}
+
 Tensor Runner::forward(const Bucket& bucket) const {
   CachedBatch batch = inputs_.batch(bucket, states_, cache_);
   return model_->logits(model_->hidden_states(batch));

@@ -39,6 +39,8 @@ class Runner {
   /// Copies a row of the last step's logits to the host.
   void read_logits(std::int64_t row, std::span<float> logits) const;
 
+  void copy_slot(PageId from, PageId to);
+
   /// One entry for each layer, on that layer's device.
   std::span<const LayerCache> cache() const { return cache_; }
 

@@ -56,6 +56,9 @@ void check_sampling(const SamplingOptions& options) {
     fail<ValueError>("the temperature must be a finite number of at least 0, not {}", options.temperature);
   }
   if (options.top_k < 0) fail<ValueError>("top-k must be at least 0, not {}", options.top_k);
+  for (const ScoredToken& bias : options.logit_bias) {
+    if (bias.score != kRuledOut) check("a logit bias", bias.score, -kMaxPenalty, kMaxPenalty);
+  }
 }
 
 double random_draw(std::uint64_t seed, std::uint64_t choice, std::int64_t position) {
@@ -73,6 +76,10 @@ Sampler::Sampler(const SamplingOptions& options, std::int64_t vocabulary, std::s
 }
 
 TokenId Sampler::sample(std::span<float> logits) {
+  for (const ScoredToken& bias : options_.logit_bias) logits[bias.id] += bias.score;
+  if (std::ranges::all_of(logits, [](float logit) { return logit == kRuledOut; })) {
+    fail<ValueError>("no token is left to choose: the logit biases rule out all that could come next");
+  }
   penalize(logits);
   TokenId token = 0;
   if (options_.temperature == 0) {
@@ -81,7 +88,9 @@ TokenId Sampler::sample(std::span<float> logits) {
   } else {
     gather(logits);
     if (options_.top_p < 1) keep_top_p();
-    std::erase_if(candidates_, [&](const ScoredToken& candidate) { return candidate.score < options_.min_p; });
+    std::erase_if(candidates_, [&](const ScoredToken& candidate) {
+      return candidate.score < options_.min_p || candidate.score == 0;
+    });
     token = draw();
   }
   note(token);
@@ -98,6 +107,7 @@ void Sampler::note(TokenId token) {
 void Sampler::penalize(std::span<float> logits) const {
   for (const TokenId token : seen_) {
     float logit = logits[token];
+    if (logit == kRuledOut) continue;
     logit = logit > 0 ? logit / options_.repetition_penalty : logit * options_.repetition_penalty;
     if (const std::int32_t times = times_in_reply_[token]; times > 0) {
       logit -= static_cast<float>(times) * options_.frequency_penalty + options_.presence_penalty;

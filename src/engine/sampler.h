@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <limits>
 #include <span>
 #include <vector>
 
@@ -29,12 +30,14 @@ struct SamplingOptions {
   /// Tells apart several replies to one prompt.
   std::uint64_t choice = 0;
 
-  /// Added to these tokens' logits, before all of the above. Each is within kMaxPenalty of 0, or is minus infinity,
-  /// which rules its token out.
+  /// Added to these tokens' logits, before all of the above. Each is within kMaxPenalty of 0, or is kRuledOut.
   std::vector<ScoredToken> logit_bias;
 };
 
 inline constexpr float kMaxPenalty = 100;
+
+/// The logit of a token that is never chosen.
+inline constexpr float kRuledOut = -std::numeric_limits<float>::infinity();
 
 /// Throws ValueError, naming the option that is out of range.
 void check_sampling(const SamplingOptions& options);
@@ -45,10 +48,11 @@ double random_draw(std::uint64_t seed, std::uint64_t choice, std::int64_t positi
 /// Chooses the tokens of one reply. Only its constructor allocates, and it sorts no more than the top k.
 class Sampler {
  public:
-  /// The prompt's tokens must be in the vocabulary.
+  /// The prompt's tokens and the biased ones must be in the vocabulary.
   Sampler(const SamplingOptions& options, std::int64_t vocabulary, std::span<const TokenId> prompt);
 
-  /// Chooses the next token, and counts it as part of the reply. The penalties are applied to `logits` in place.
+  /// Chooses the next token, and counts it as part of the reply. Biases and penalties are applied to `logits` in
+  /// place. Throws ValueError if every token is ruled out.
   TokenId sample(std::span<float> logits);
 
  private:

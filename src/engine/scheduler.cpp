@@ -12,17 +12,6 @@ namespace {
 /// The pools whose pages follow the sequence's own positions.
 constexpr std::array kTokenPools{kFullPool, kWindowPool};
 
-void check_token(TokenId token, std::int64_t vocabulary) {
-  if (token < 0 || token >= vocabulary) {
-    fail<IndexError>("token id {} is outside the model's vocabulary, which runs from 0 to {}", token, vocabulary - 1);
-  }
-}
-
-/// The first page that a token at `position` sees.
-std::int64_t first_page_seen(std::int64_t position, std::int64_t window) {
-  return std::max<std::int64_t>(position - window + 1, 0) / kPageTokens;
-}
-
 void want_from(Sequence& sequence, std::int64_t first_wanted) {
   sequence.first_wanted = first_wanted == kLastToken ? std::ssize(sequence.tokens) - 1 : first_wanted;
 }
@@ -36,6 +25,21 @@ std::int64_t overwrite(std::vector<TokenId>& tokens, std::span<const TokenId> ot
 }
 
 }  // namespace
+
+std::int64_t most_window_pages(const SchedulerLimits& limits) {
+  // A window seldom starts where a page does, hence the one more.
+  return std::min(ceil_divide(limits.context, kPageTokens), ceil_divide(limits.window + limits.chunk, kPageTokens) + 1);
+}
+
+void check_token(TokenId token, std::int64_t vocabulary) {
+  if (token < 0 || token >= vocabulary) {
+    fail<IndexError>("token id {} is outside the model's vocabulary, which runs from 0 to {}", token, vocabulary - 1);
+  }
+}
+
+std::int64_t first_page_seen(std::int64_t position, std::int64_t window) {
+  return std::max<std::int64_t>(position - window + 1, 0) / kPageTokens;
+}
 
 void check_prompt(std::span<const TokenId> prompt, std::int64_t vocabulary, std::int64_t context) {
   if (prompt.empty()) fail<ValueError>("the prompt is empty, and a model needs at least one token to go on from");
@@ -124,6 +128,32 @@ void Scheduler::append(Sequence& sequence, TokenId token) const {
   sequence.tokens.push_back(token);
 }
 
+void Scheduler::cut(Sequence& sequence, std::int64_t length) {
+  sequence.tokens.resize(length);
+  if (length < sequence.computed) rewind(sequence, length);
+}
+
+void Scheduler::pause(Sequence& sequence) {
+  sequence.first_wanted = std::max(sequence.first_wanted, sequence.computed);
+  sequence.computed = 0;
+  sequence.needs_encoding = !sequence.source.empty();
+  for (const Pool pool : kPools) truncate(sequence, pool, 0);
+}
+
+void Scheduler::adopt(Sequence& sequence, const Prefix& prefix) {
+  sequence.computed = prefix.tokens;
+  if (!prefix.pages[kSourcePool].empty()) sequence.needs_encoding = false;
+  for (const Pool pool : kPools) {
+    sequence.pages[pool] = prefix.pages[pool];
+    pools_[pool].share(prefix.pages[pool]);
+  }
+  for (PageId& slot : sequence.pages[kSlotPool]) {
+    // Having been shared, it is now the last to be taken. If it is taken all the same, it is filled already.
+    pools_[kSlotPool].release({&slot, 1});
+    slot = pools_[kSlotPool].take();
+  }
+}
+
 bool Scheduler::reaches(const Sequence& sequence, std::int64_t position) const {
   const std::vector<PageId>& pages = sequence.pages[kWindowPool];
   const std::int64_t first = first_page_seen(position, limits_.window);
@@ -169,7 +199,10 @@ std::span<const Slice> Scheduler::plan() {
     for (Sequence* sequence : sequences_) {
       if (room == 0 || sequence->pending() == 0 || (sequence->pending() == 1) != decoding) continue;
       any_pending = true;
-      room -= schedule(*sequence, room);
+      const std::int64_t start = sequence->computed;
+      const std::int64_t stop = reserve(*sequence, start + std::min(sequence->pending(), room));
+      if (stop > start) step_.push_back({sequence, start, stop});
+      room -= stop - start;
     }
   }
   if (!any_pending || !step_.empty()) return step_;
@@ -178,15 +211,26 @@ std::span<const Slice> Scheduler::plan() {
   fail<LimitError>("the KV cache of {} tokens is full", total * kPageTokens);
 }
 
+std::span<const Slice> Scheduler::plan(std::span<const Slice> chosen) {
+  step_.assign(chosen.begin(), chosen.end());
+  return step_;
+}
+
 std::int64_t Scheduler::pages_for(const Sequence& sequence, Pool pool, std::int64_t stop) const {
   if (!uses(pool)) return 0;
   if (pool == kSlotPool) return 1;
   return ceil_divide(pool == kSourcePool ? std::ssize(sequence.source) : stop, kPageTokens);
 }
 
-std::int64_t Scheduler::schedule(Sequence& sequence, std::int64_t room) {
+std::int64_t Scheduler::pages_lacking(const Sequence& sequence, Pool pool) const {
+  const std::vector<PageId>& pages = sequence.pages[pool];
+  const std::int64_t ahead = pages_for(sequence, pool, std::ssize(sequence.tokens)) - std::ssize(pages);
+  if (pool != kWindowPool) return ahead;
+  return std::min(ahead, most_window_pages(limits_) - (std::ssize(pages) - std::ranges::count(pages, kNoPage)));
+}
+
+std::int64_t Scheduler::reserve(Sequence& sequence, std::int64_t stop) {
   const std::int64_t start = sequence.computed;
-  std::int64_t stop = start + std::min(sequence.pending(), room);
   // A slice as long as a chunk needs this much. A shorter one keeps it, so that the sequence can rewind as far.
   slide_window(sequence, stop - limits_.chunk);
 
@@ -195,14 +239,13 @@ std::int64_t Scheduler::schedule(Sequence& sequence, std::int64_t room) {
     if (pages_for(sequence, pool, stop) <= most) continue;
     exhausted_ = pool;
     stop = pool == kSourcePool || pool == kSlotPool ? start : most * kPageTokens;
-    if (stop == start) return 0;
+    if (stop == start) return start;
   }
   for (const Pool pool : kPools) {
     std::vector<PageId>& pages = sequence.pages[pool];
     while (std::ssize(pages) < pages_for(sequence, pool, stop)) pages.push_back(pools_[pool].take());
   }
-  step_.push_back({&sequence, start, stop});
-  return stop - start;
+  return stop;
 }
 
 void Scheduler::advance() {

@@ -50,6 +50,10 @@ class Scheduler {
 
   const SchedulerLimits& limits() const { return limits_; }
   const PageManager& pages(Pool pool) const { return pools_[pool]; }
+  PageManager& pages(Pool pool) { return pools_[pool]; }
+  bool uses(Pool pool) const { return limits_.pages[pool] > 0; }
+  /// Whether all the pools that the model uses can do a thing.
+  bool every_pool(bool (*can)(Pool)) const;
 
   /// `first_wanted` is a position, kLastToken or kNoLogits. For an encoder-decoder the prompt is the source, and the
   /// sequence's one token, at position 0, is the start token. Throws what check_prompt() does.
@@ -66,10 +70,30 @@ class Scheduler {
   /// Throws IndexError for a token outside the vocabulary, and LimitError if the context is full.
   void append(Sequence& sequence, TokenId token) const;
 
+  /// Drops the tokens from `length` on, and as much of the state as that takes.
+  void cut(Sequence& sequence, std::int64_t length);
+
+  /// Frees all of a sequence's pages. It will be computed again, but for the logits that it has given.
+  void pause(Sequence& sequence);
+
+  /// Lets a sequence that has no state go on from a prefix of it. In place of the prefix's slot it gets one of its
+  /// own, which must be available, and which the caller fills.
+  void adopt(Sequence& sequence, const Prefix& prefix);
+
+  /// The most pages that the sequence takes, beyond those that it has, to compute all of its tokens.
+  std::int64_t pages_lacking(const Sequence& sequence, Pool pool) const;
+
+  /// Gives the sequence pages for a slice that ends at `stop`, at most a chunk ahead. Returns where the slice can end,
+  /// which is earlier if pages ran out.
+  std::int64_t reserve(Sequence& sequence, std::int64_t stop);
+
   /// Chooses the next step: first each sequence that lacks one token, then slices of the prompts in their order of
   /// arrival. A sequence for which no page is left waits. The result is empty if nothing is pending, and good until the
   /// next call. Throws LimitError if all that is pending would wait.
   std::span<const Slice> plan();
+
+  /// Takes the caller's step in place of that: reserved slices of different sequences, within a chunk in all.
+  std::span<const Slice> plan(std::span<const Slice> chosen);
 
   /// Records that the planned step has run.
   void advance();
@@ -80,8 +104,6 @@ class Scheduler {
  private:
   friend SequenceRemover;
 
-  bool uses(Pool pool) const { return limits_.pages[pool] > 0; }
-  bool every_pool(bool (*can)(Pool)) const;
   SequenceHandle make_sequence();
 
   /// Whether the sequence still has the windowed pages that a token at `position` sees.
@@ -95,8 +117,6 @@ class Scheduler {
 
   /// How many pages of a pool the sequence has once it has reached `stop`, counting those left behind.
   std::int64_t pages_for(const Sequence& sequence, Pool pool, std::int64_t stop) const;
-  /// Adds at most `room` tokens to the step, and returns how many.
-  std::int64_t schedule(Sequence& sequence, std::int64_t room);
 
   SchedulerLimits limits_;
   std::vector<PageManager> pools_;
@@ -106,6 +126,15 @@ class Scheduler {
   /// The last one that held a sequence back.
   Pool exhausted_ = kFullPool;
 };
+
+/// The first page that a token at `position` sees.
+std::int64_t first_page_seen(std::int64_t position, std::int64_t window);
+
+/// The most windowed pages that one sequence holds.
+std::int64_t most_window_pages(const SchedulerLimits& limits);
+
+/// Throws IndexError for a token outside the vocabulary.
+void check_token(TokenId token, std::int64_t vocabulary);
 
 /// Throws ValueError if the prompt is empty, LimitError if it is longer than the context, and IndexError for a token
 /// outside the vocabulary.

@@ -35,6 +35,13 @@ struct Sequence {
   std::int64_t pending() const { return std::ssize(tokens) - computed; }
 };
 
+/// The state of a sequence's beginning, in pages that another has left.
+struct Prefix {
+  std::int64_t tokens = 0;
+  /// As in a Sequence. A source is here whole or not at all.
+  ByPool<std::vector<PageId>> pages;
+};
+
 /// The positions [start, stop) of a sequence, as a part of one step. The sequence has pages for them.
 struct Slice {
   Sequence* sequence = nullptr;

@@ -51,7 +51,7 @@ double check_greedy_reply(Engine& engine, const JsonValue& expected) {
   double largest = 0;
   for (std::size_t i = 0; i < ids.size(); ++i) {
     if (i % kLikeliest == 0) greedy.push_back(ids[i]);
-    const std::vector<ScoredToken>& step = generation.logprobs().at(i / kLikeliest);
+    const std::vector<ScoredToken>& step = generation.scores().likeliest.at(i / kLikeliest);
     const auto found = std::find_if(step.begin(), step.end(), [&](ScoredToken token) { return token.id == ids[i]; });
     largest = found == step.end() ? INFINITY : std::max(largest, std::abs(found->score - logprobs[i]));
   }
