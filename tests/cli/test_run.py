@@ -133,6 +133,16 @@ def test_each_cut_narrows_the_choice(run, option):
     assert run("-p", "Hi", "--temperature", 10, "--seed", 1, *option)["text"] == "ABENDZ"
 
 
+@pytest.mark.parametrize("temperature", [0, 0.3])
+def test_speculation_changes_nothing_but_the_steps(treadle, tmp_path, temperature):
+    options = ["run", FIXTURES / "llama", "--tokens", "34,18,12,45,3", "-n", 90, "--ignore-eos", "--seed", 1]
+    options += ["--temperature", temperature, "--json", "--logprobs", 2, "--dump-plan", tmp_path / "plans"]
+    plain = treadle.json(*options)
+    assert "2 rows of logits" not in (tmp_path / "plans").read_text()
+    assert treadle.json(*options, "--speculate") == plain
+    assert "2 rows of logits" in (tmp_path / "plans").read_text()
+
+
 def test_penalties(treadle):
     def reply(*options):
         return treadle.json("run", FIXTURES / "llama", "--tokens", "34,18,12,45,3", "-n", 30, "--json", *options)[

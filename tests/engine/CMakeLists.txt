@@ -18,6 +18,8 @@ treadle_test(engine
     warm_step_test.cpp
   USES treadle_random_model)
 
+treadle_test(batcher SOURCES batcher_state_test.cpp batcher_test.cpp generation_test.cpp USES treadle_random_model)
+
 if(TREADLE_GPU)
   treadle_test(engine_opencl SOURCES opencl_test.cpp USES treadle_random_model treadle_strict_driver)
   set_tests_properties(engine_opencl PROPERTIES ENVIRONMENT "POCL_DEVICES=pthread pthread")

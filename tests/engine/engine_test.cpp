@@ -44,6 +44,22 @@ TEST_F(Memory, WhatDoesNotFitIsRefusedWithTheFigures) {
   EXPECT_TRUE(throws<LimitError>([&] { plan_memory(checkpoint_, {.context = INT64_MAX}); }));
 }
 
+TEST_F(Memory, ASharedCacheIsSizedApartFromTheContext) {
+  const auto sizes = [&](const MemoryOptions& options) {
+    const MemoryPlan plan = plan_memory(checkpoint_, options);
+    return std::vector{plan.context, plan.cache_bytes / kBytesPerToken};
+  };
+  EXPECT_EQ(sizes({.sequences = 8, .cache_tokens = 1000}), (std::vector<std::int64_t>{700, 1024}));
+  EXPECT_EQ(sizes({.sequences = 8, .cache_tokens = 256}), (std::vector<std::int64_t>{256, 256}));
+  for (const std::int64_t context : {8192, 65536}) {
+    EXPECT_EQ(sizes({.context = context, .sequences = 8, .cache_tokens = kAutomaticCache}),
+              (std::vector{context, std::max(context, 8 * kUsualTokens)}));
+  }
+  EXPECT_TRUE(throws<MemoryError>([&] { fit_memory(checkpoint_, {.cache_tokens = 4096}, free_for(1000)); },
+                                  {"4096 tokens", "A cache of 992 would fit"}));
+  EXPECT_TRUE(throws<LimitError>([&] { plan_memory(checkpoint_, {.cache_tokens = INT64_MAX}); }));
+}
+
 TEST(Engine, LogitsThatAreNotFiniteFailTheirSequenceAlone) {
   GgufDraft draft = random_model("llama", DType::f32);
   Engine sound(draft.open(), cpu());

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "engine/allocations.h"
+#include "engine/failing_device.h"
 #include "engine/fixture_models.h"
 #include "engine/generation.h"
 #include "formats/format.h"
@@ -14,21 +15,6 @@ namespace treadle::test {
 namespace {
 
 using Tokens = std::vector<TokenId>;
-
-/// Can be told to fail once it has done all the work of a step, and so changed all the state.
-class FailingDevice final : public conformance::ForwardingDevice {
- public:
-  FailingDevice() : ForwardingDevice(cpu()) {}
-
-  std::unique_ptr<Kernel> prepare(const NodeSpec& spec) override { return inner().prepare(spec); }
-
-  void run(std::span<const Launch> launches) override {
-    inner().run(launches);
-    if (std::exchange(fails_next, false)) throw DeviceError("it was told to fail");
-  }
-
-  bool fails_next = false;
-};
 
 /// A fixture has too few learned positions, so a model of its family with more stands in for it.
 Checkpoint open_long(const std::string& name) {

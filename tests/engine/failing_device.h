@@ -1,0 +1,27 @@
+#pragma once
+
+#include <memory>
+#include <span>
+#include <utility>
+
+#include "support/partial_device.h"
+#include "treadle/error.h"
+
+namespace treadle::test {
+
+/// Can be told to fail once it has done all the work of a step, and so changed all the state.
+class FailingDevice final : public conformance::ForwardingDevice {
+ public:
+  FailingDevice() : ForwardingDevice(cpu()) {}
+
+  std::unique_ptr<Kernel> prepare(const NodeSpec& spec) override { return inner().prepare(spec); }
+
+  void run(std::span<const Launch> launches) override {
+    inner().run(launches);
+    if (std::exchange(fails_next, false)) throw DeviceError("it was told to fail");
+  }
+
+  bool fails_next = false;
+};
+
+}  // namespace treadle::test
