@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "base/fail.h"
+#include "text/grammar/constraint.h"
 
 namespace treadle {
 namespace {
@@ -44,7 +45,6 @@ void check_request(const GenerationRequest& request, const SchedulerLimits& limi
   }
   check_prompt(request.prompt, limits.vocabulary, limits.context);
   if (request.max_tokens < 0 || request.logprobs < 0) fail<ValueError>("a count of tokens cannot be negative");
-  if (request.constraint) fail<UnsupportedError>("a reply cannot be held to a grammar yet");
   check_sampling(request.sampling);
   for (const ScoredToken& bias : request.sampling.logit_bias) check_token(bias.id, limits.vocabulary);
   if (!request.stops.empty() && !has_tokenizer)
@@ -71,6 +71,7 @@ Generation::Generation(Scheduler& scheduler, GenerationRequest request, const st
       sampler_(request_.sampling, scheduler.limits().vocabulary, sequence_->tokens),
       tokenizer_(tokenizer),
       stop_filter_(request_.stops) {
+  if (request_.constraint) constraint_ = std::make_unique<Constraint>(*request_.constraint);
   // An encoder-decoder's reply is a text of its own.
   if (tokenizer) decoder_.emplace(*tokenizer, DecodeOptions{.continues_text = !scheduler.limits().start_token});
   request_.max_tokens = std::min(request_.max_tokens, scheduler.limits().context - first_position_);
@@ -106,7 +107,7 @@ std::string Generation::accept(std::span<float> logits) {
   if (lookup_) lookup_->push(token);
   const bool is_end = contains(request_.end_tokens, token);
   std::string text = is_end ? std::string() : stop_filter_.push(text_of(token));
-  const bool is_whole = is_end;
+  const bool is_whole = is_end || (constraint_ && constraint_->must_end());
   const bool goes_on = !is_whole && !stop_filter_.stopped() && std::ssize(tokens_) < request_.max_tokens;
 
   if (goes_on && position < sequence_->computed && sequence_->tokens[position] == token) return text;  // as guessed
@@ -132,7 +133,9 @@ bool Generation::is_scoring_prompt() const {
 TokenId Generation::choose(std::span<float> logits) {
   const bool is_scored = request_.score_reply || request_.logprobs > 0;
   if (is_scored) raw_logits_.assign(logits.begin(), logits.end());
+  if (constraint_) constraint_->mask(logits);
   const TokenId token = sampler_.sample(logits);
+  if (constraint_) constraint_->accept(token);
   if (is_scored) scores_.add(raw_logits_, token, request_.logprobs);
   return token;
 }

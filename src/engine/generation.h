@@ -115,6 +115,7 @@ class Generation {
   /// Where the reply starts in the sequence.
   std::int64_t first_position_;
   Sampler sampler_;
+  std::unique_ptr<Constraint> constraint_;
   std::optional<PromptLookup> lookup_;
   std::optional<Tokenizer> tokenizer_;
   std::optional<StreamDecoder> decoder_;

@@ -4,6 +4,8 @@
 #include "engine/failing_device.h"
 #include "engine/random_model.h"
 #include "support/errors.h"
+#include "text/grammar/constraint.h"
+#include "text/tokenizer_support.h"
 
 namespace treadle::test {
 namespace {
@@ -165,6 +167,48 @@ TEST_F(Batching, GuessesSaveStepsOnARepeatAndAreNotMadeOnNoise) {
   EXPECT_EQ(totals({.logit_bias = {{7, 100}}}, false).steps, 300);
   EXPECT_LT(totals({.logit_bias = {{7, 100}}}, true).steps, 60);
   EXPECT_LT(totals({.temperature = 100}, true).guessed_tokens, 6);
+}
+
+TEST(BatchingText, ConstrainedChoicesEqualTheirSoloRunsThroughGuesses) {
+  // The model's tokens are the first of this tokenizer's, which are single bytes.
+  const Tokenizer tokenizer = small_tokenizer("smollm");
+  const Checkpoint checkpoint = random_model("llama", DType::q8_0).open();
+  const Grammar answer = Grammar::choice({Grammar::literal("the_answer=yes;"), Grammar::literal("the_answer=no;")});
+  const GenerationRequest request{.prompt = random_tokens(40, 1),
+                                  .sampling = {.temperature = 50},
+                                  .logprobs = 1,
+                                  .constraint = std::make_shared<const Constraint>(
+                                      Grammar::sequence(std::vector(6, answer)), TokenIndex(tokenizer), Tokens())};
+  Served served(checkpoint, {.memory = {.sequences = 2}}, {}, tokenizer);
+  Engine solo(checkpoint, cpu());
+  const Served::Record& record = served.serve(request, 2);
+  for (const int choice : {0, 1}) {
+    const Outcome& outcome = record.choices[choice];
+    EXPECT_TRUE(outcome == alone(solo, request, choice, tokenizer));
+    EXPECT_EQ(outcome.reason, FinishReason::stop);
+    std::string_view rest = outcome.text;
+    for (int count = 0; count < 6; ++count) {
+      ASSERT_TRUE(rest.starts_with("the_answer=yes;") || rest.starts_with("the_answer=no;")) << outcome.text;
+      rest.remove_prefix(rest.find(';') + 1);
+    }
+    EXPECT_EQ(rest, "");
+  }
+  const BatcherStatistics totals = served.batcher.statistics();
+  EXPECT_GT(totals.accepted_guesses, 0);
+  EXPECT_GT(totals.guessed_tokens, totals.accepted_guesses);
+}
+
+TEST(BatchingText, EachTokenIsReportedWithItsOwnBytes) {
+  const Tokenizer tokenizer = small_tokenizer("smollm");
+  Engine engine(random_model("llama", DType::q8_0).open(), cpu());
+  Batcher batcher(engine, tokenizer);
+  // In a byte-level vocabulary this stands for the byte C3, which is half of a character.
+  const TokenId half = tokenizer.find("\u00C3").value();
+  batcher.submit({.prompt = {1}, .sampling = {.logit_bias = {{half, 100}}}});
+  const BatchEvent event = batcher.step().back();
+  ASSERT_EQ(event.tokens.size(), 1);
+  EXPECT_EQ(event.tokens.front().token.bytes, "\xC3");
+  EXPECT_EQ(event.text, "");
 }
 
 TEST(BatchingFaults, LogitsThatAreNotFiniteFailTheirRequestAloneAndItsPagesPoisonNobody) {
