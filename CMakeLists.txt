@@ -38,7 +38,7 @@ endforeach()
 
 # Little time is spent in these layers at run time, and -O1 compiles them sooner.
 foreach(target IN ITEMS treadle_ops treadle_autograd treadle_compile treadle_gpu treadle_nn treadle_conformance
-                        treadle_hub treadle_models treadle_http treadle)
+                        treadle_hub treadle_models treadle_http treadle_server treadle)
   if(TARGET ${target})
     target_compile_options(${target} PRIVATE $<$<CONFIG:Release>:-O1>)
   endif()

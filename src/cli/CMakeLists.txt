@@ -21,6 +21,8 @@ add_executable(treadle
   reply.cpp
   reply_options.cpp
   run.cpp
+  serve.cpp
+  serve_options.cpp
   template.cpp
   tokenize.cpp)
 treadle_compile_rules(treadle)
@@ -28,7 +30,8 @@ target_link_libraries(treadle PRIVATE CLI11::CLI11 PkgConfig::libedit
   treadle_backends
   treadle_conformance
   treadle_engine
-  treadle_hub)
+  treadle_hub
+  treadle_server)
 
 # Parsing arguments takes no time to speak of, and optimising CLI11 takes the compiler a lot.
 set_source_files_properties(parser.cpp PROPERTIES COMPILE_OPTIONS -O0

@@ -16,6 +16,7 @@ std::vector<CommandEntry> commands() {
   return {
       {"run", "Continue a prompt, or answer it", make_run_command},
       {"chat", "Hold a conversation", make_chat_command},
+      {"serve", "Answer the OpenAI API over HTTP", make_serve_command},
       {"embed", "Turn each line of a file into a vector", make_embed_command},
       {"rerank", "Order the lines of a file by how well they answer a query", make_rerank_command},
       {"tokenize", "Turn text into token ids", make_tokenize_command},

@@ -21,18 +21,6 @@ void with_variable(Option& option) {
   }
 }
 
-std::vector<std::string> comma_separated(const std::string& text) {
-  std::vector<std::string> items(1);
-  for (const char letter : text) {
-    if (letter == ',') {
-      items.emplace_back();
-    } else {
-      items.back() += letter;
-    }
-  }
-  return items;
-}
-
 std::vector<double> parse_shares(const std::string& text) {
   std::vector<double> shares;
   for (const std::string& item : comma_separated(text)) shares.push_back(parse_number<float>(item));
@@ -67,8 +55,12 @@ DType parse_kv_type(const std::string& text) {
 }
 
 void ModelOptions::declare(Options& options) {
-  MemoryOptions& memory = engine.memory;
   options.argument("MODEL", model, kModelHelp);
+  declare_all_but_model(options);
+}
+
+void ModelOptions::declare_all_but_model(Options& options) {
+  MemoryOptions& memory = engine.memory;
   with_variable(options.number("-t,--threads", device_options.threads, {1, kMaxThreads},
                                "Default: the cores that are to be had"));
   with_variable(options.text("--device", "NAME,...", device_names,

@@ -31,6 +31,7 @@ struct ModelOptions {
   EngineOptions engine;
 
   void declare(Options& options);
+  void declare_all_but_model(Options& options);
 
   /// Throws DeviceError or ValueError unless they can share a model.
   Devices devices() const;

@@ -32,6 +32,9 @@ struct Range {
 template <class Number>
 Number parse_number(std::string_view text, Range<Number> range = {});
 
+/// Empty items are kept.
+std::vector<std::string> comma_separated(const std::string& text);
+
 struct Option {
   /// Such as "-t,--threads". A name with no dash is a positional argument.
   std::string names;
@@ -45,6 +48,10 @@ struct Option {
   bool repeatable = false;
   /// An environment variable that stands in for the option when the command line lacks it.
   std::string variable;
+  /// Another program's spellings: a flag of several letters after one dash, such as "-np", and a variable that counts
+  /// if `variable` is not set.
+  std::string foreign_flag;
+  std::string foreign_variable;
 };
 
 /// The options of one command. They take effect in the order declared, and a target keeps its value if its option is
@@ -88,6 +95,9 @@ class Options {
   Option& number(std::string_view names, std::optional<Number>& target, Range<Number> range, std::string_view help) {
     return value(names, "N", help, [&target, range](const std::string& given) { target = parse_number(given, range); });
   }
+
+  /// One that has been declared, by all of its names.
+  Option& named(std::string_view names);
 
   const std::vector<Option>& all() const { return options_; }
 

@@ -16,13 +16,17 @@ bool is_on(const std::string& value) {
 }
 
 CLI::Option* bind(const Option& option, CLI::App& app) {
-  const std::string help =
-      option.variable.empty() ? option.help : fmt::format("{} [${}]", option.help, option.variable);
+  std::string help = option.help;
+  if (!option.foreign_flag.empty()) help += fmt::format(" [{}]", option.foreign_flag);
+  for (const std::string& variable : {option.variable, option.foreign_variable}) {
+    if (!variable.empty()) help += fmt::format(" [${}]", variable);
+  }
   if (option.value_name.empty()) return app.add_flag(option.names)->description(help);
   return app.add_option(option.names)
       ->description(help)
       ->type_name(option.value_name)
       ->required(option.required)
+      ->allow_extra_args(option.repeatable && !option.names.starts_with('-'))
       ->multi_option_policy(CLI::MultiOptionPolicy::TakeAll);
 }
 
@@ -43,8 +47,19 @@ void deliver(const Option& option, const CLI::Option& parsed) {
   const std::vector<std::string>& values = parsed.results();
   if (values.size() > 1 && !option.repeatable) fail<UsageError>("{} is given more than once", parsed.get_name());
   for (const std::string& value : values) deliver(option, value, parsed.get_name());
-  if (!values.empty() || option.variable.empty()) return;
-  if (const auto value = environment(option.variable.c_str())) deliver(option, *value, option.variable);
+  if (!values.empty()) return;
+  for (const std::string& variable : {option.variable, option.foreign_variable}) {
+    if (const auto value = environment(variable.c_str())) return deliver(option, *value, variable);
+  }
+}
+
+/// The parser takes its arguments last first, and would read a foreign flag as several flags of one letter.
+std::vector<std::string> prepare_arguments(std::span<const char* const> given, const Options& options) {
+  std::vector<std::string> arguments(given.rbegin(), given.rend());
+  for (const Option& option : options.all()) {
+    if (!option.foreign_flag.empty()) std::ranges::replace(arguments, option.foreign_flag, option.names);
+  }
+  return arguments;
 }
 
 const CommandEntry* find_entry(std::span<const CommandEntry> entries, std::string_view name) {
@@ -84,7 +99,7 @@ std::unique_ptr<Command> parse_command_line(std::span<const CommandEntry> entrie
   for (const Option& option : options.all()) parsed.push_back(bind(option, app));
   app.allow_extras();
   try {
-    app.parse(argc - 1, argv + 1);
+    app.parse(prepare_arguments({argv + 2, argv + argc}, options));
   } catch (const CLI::CallForHelp&) {
     write_output(app.help());
     return nullptr;

@@ -275,6 +275,12 @@ ModuleList read_module_list(const Checkpoint& checkpoint, std::optional<Pooling>
   return Reader(checkpoint, nullptr, host).read(pooling);
 }
 
+bool says_how_to_pool(const Checkpoint& checkpoint) {
+  if (const GgufFile* file = checkpoint.gguf()) return file->metadata().contains(pooling_key(checkpoint.config()));
+  std::error_code unknown;
+  return std::filesystem::exists(checkpoint.path() / kListName, unknown);
+}
+
 void save_module_list(const Checkpoint& folder, GgufMetadata& metadata) {
   const ModelConfig& config = folder.config();
   const auto set_type = [&](int type) { metadata.set(pooling_key(config), static_cast<std::uint32_t>(type)); };

@@ -48,6 +48,9 @@ struct ModuleList {
 /// FormatError, and UnsupportedError for a module or a setting that is not implemented.
 ModuleList read_module_list(const Checkpoint& checkpoint, std::optional<Pooling> pooling = {}, Device& host = cpu());
 
+/// Whether it has a module list, or GGUF's key for a pooling, as a decoder that was trained to embed does.
+bool says_how_to_pool(const Checkpoint& checkpoint);
+
 /// Keeps what a folder says of all this in the metadata of its GGUF, with a warning if llama.cpp will not follow it.
 void save_module_list(const Checkpoint& folder, GgufMetadata& metadata);
 

@@ -19,4 +19,16 @@ treadle_layer(http
 set_source_files_properties(http/transport.cpp PROPERTIES COMPILE_DEFINITIONS BOOST_ASIO_DISABLE_FENCED_BLOCK)
 
 # The routes.
-# treadle_layer(server SOURCES ... USES treadle_engine treadle_http)
+treadle_layer(server
+  SOURCES
+    completions/fields.cpp
+    embedding_lane.cpp
+    embedding_routes.cpp
+    generation_lane.cpp
+    lane.cpp
+    routes.cpp
+    served_model.cpp
+    service.cpp
+    status_routes.cpp
+    token_routes.cpp
+  USES treadle_engine treadle_http)

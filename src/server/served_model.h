@@ -1,7 +1,6 @@
 #pragma once
 
 #include <cstdint>
-#include <filesystem>
 #include <optional>
 #include <string>
 #include <vector>
@@ -21,7 +20,7 @@ const char* name_of(Task task);
 
 /// A model to load, and how.
 struct ModelSource {
-  std::filesystem::path path;
+  Checkpoint checkpoint;
   /// At least one.
   std::vector<std::string> names;
   /// Nothing takes what the model's files say that it is for.
@@ -33,11 +32,13 @@ struct ModelSource {
   std::optional<Pooling> pooling;
 };
 
+Task task_of(const ModelSource& source);
+
 /// What the routes know of a loaded model. It never changes, so any thread may read it.
 struct ServedModel {
   /// Reads all that needs no weights, and leaves `context`, `dimensions` and the two texts to whoever loads those.
   /// Throws FileError if the model has no tokenizer.
-  ServedModel(const ModelSource& source, const Checkpoint& checkpoint);
+  explicit ServedModel(const ModelSource& source);
 
   /// The one that replies and metrics carry.
   const std::string& name() const { return names.front(); }

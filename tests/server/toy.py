@@ -2,25 +2,13 @@
 
 import contextlib
 import http.client
-import json
 import os
 import socket
 import subprocess
 import tempfile
-import time
-from dataclasses import dataclass
 from urllib.parse import urlsplit
 
-PATIENCE = 300
-
-
-def until(condition):
-    """Waits for `condition` to give something true, and returns that."""
-    deadline = time.monotonic() + PATIENCE
-    while not (result := condition()):
-        assert time.monotonic() < deadline, "it never happened"
-        time.sleep(0.01)
-    return result
+from servers import PATIENCE, Answer, until
 
 
 def request_text(line, headers=None, body=b"", version="1.1"):
@@ -28,20 +16,6 @@ def request_text(line, headers=None, body=b"", version="1.1"):
     fields = {"Host": "localhost", "Content-Length": len(body) or None, **(headers or {})}
     head = "".join(f"{name}: {value}\r\n" for name, value in fields.items() if value is not None)
     return f"{line} HTTP/{version}\r\n{head}\r\n".encode("latin-1") + body
-
-
-@dataclass
-class Answer:
-    status: int
-    headers: http.client.HTTPMessage
-    body: bytes
-
-    def error(self, status):
-        """The message of an error in OpenAI's shape, with this status."""
-        assert (self.status, self.headers["Content-Type"]) == (status, "application/json"), self.body
-        error = json.loads(self.body.decode())["error"]
-        assert set(error) == {"message", "type", "param", "code"}
-        return error["message"]
 
 
 class Client:

@@ -30,6 +30,8 @@ struct Request {
 
   /// The first header of this lower-case name.
   std::optional<std::string_view> header(std::string_view name) const;
+  /// The decoded value of the query's first parameter of this name.
+  std::optional<std::string> parameter(std::string_view name) const;
 };
 
 struct Response {

@@ -22,7 +22,7 @@ std::string percent_decoded(std::string_view text) {
     const std::string_view digits = text.substr(at + 1, 2);
     unsigned char byte = 0;
     if (std::from_chars(digits.data(), digits.data() + digits.size(), byte, 16).ptr - digits.data() != 2) {
-      throw ApiError(400, "the request's path has a % without two hexadecimal digits");
+      throw ApiError(400, "the request's target has a % without two hexadecimal digits");
     }
     result += static_cast<char>(byte);
     at += 2;
@@ -58,6 +58,17 @@ std::string date_text() {
 std::optional<std::string_view> Request::header(std::string_view name) const {
   const auto found = std::ranges::find(headers, name, &Headers::value_type::first);
   return found != headers.end() ? std::optional<std::string_view>(found->second) : std::nullopt;
+}
+
+std::optional<std::string> Request::parameter(std::string_view name) const {
+  const std::string pairs = '&' + query + '&';
+  const std::string key = '&' + std::string(name) + '=';
+  const std::size_t found = pairs.find(key);
+  if (found == std::string::npos) return std::nullopt;
+  const std::size_t start = found + key.size();
+  std::string value = pairs.substr(start, pairs.find('&', start) - start);
+  std::ranges::replace(value, '+', ' ');
+  return percent_decoded(value);
 }
 
 std::string lower_case(std::string_view text) {

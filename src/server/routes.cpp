@@ -1,0 +1,19 @@
+#include "server/routes.h"
+
+#include <initializer_list>
+
+namespace treadle::server {
+
+std::vector<Route> all_routes(Service& service, const Metrics& metrics) {
+  std::vector<Route> all;
+  for (const std::vector<Route>& group : {
+           embedding_routes(service),
+           token_routes(service),
+           status_routes(service, metrics),
+       }) {
+    all.insert(all.end(), group.begin(), group.end());
+  }
+  return all;
+}
+
+}  // namespace treadle::server

@@ -1,0 +1,37 @@
+#include "server/served_model.h"
+
+#include "engine/model_text.h"
+#include "models/bert.h"
+
+namespace treadle::server {
+namespace {
+
+Task own_task(const Checkpoint& checkpoint) {
+  const BertSettings* encoder = bert_settings(checkpoint.config());
+  if (encoder != nullptr) return encoder->labels.empty() ? Task::embed : Task::rerank;
+  return says_how_to_pool(checkpoint) ? Task::embed : Task::generate;
+}
+
+}  // namespace
+
+const char* name_of(Task task) {
+  if (task == Task::generate) return "generate";
+  return task == Task::embed ? "embed" : "rerank";
+}
+
+Task task_of(const ModelSource& source) { return source.task.value_or(own_task(source.checkpoint)); }
+
+ServedModel::ServedModel(const ModelSource& source)
+    : names(source.names),
+      task(task_of(source)),
+      config(source.checkpoint.config()),
+      tokenizer(ModelText(source.checkpoint).tokenizer()),
+      parallel(source.engine.memory.sequences) {
+  if (task != Task::generate) return;
+  chat_template = source.chat_template ? source.chat_template : ModelText(source.checkpoint).find_template();
+  chat_defaults = treadle::chat_defaults(tokenizer);
+  defaults = read_generation_defaults(source.checkpoint, tokenizer);
+  token_index.emplace(tokenizer);
+}
+
+}  // namespace treadle::server
