@@ -162,7 +162,9 @@ void ServeOptions::declare_network(Options& options) {
                  "TREADLE_MAX_BODY_BYTES");
   with_variables(options.number("--max-connections", http.limits.connections, {1}, "Default: 512"),
                  "TREADLE_MAX_CONNECTIONS");
-  const auto parse_seconds = [](const std::string& given) { return std::chrono::seconds(parse_number<int>(given, {1})); };
+  const auto parse_seconds = [](const std::string& given) {
+    return std::chrono::seconds(parse_number<int>(given, {1}));
+  };
   with_variables(options.parsed("--idle-seconds", "N", http.limits.idle, parse_seconds,
                                 "For a client to send or to read. Default: 60"),
                  "TREADLE_IDLE_SECONDS");

@@ -8,8 +8,9 @@ namespace {
 
 Task own_task(const Checkpoint& checkpoint) {
   const BertSettings* encoder = bert_settings(checkpoint.config());
-  if (encoder != nullptr) return encoder->labels.empty() ? Task::embed : Task::rerank;
-  return says_how_to_pool(checkpoint) ? Task::embed : Task::generate;
+  if (encoder != nullptr && !encoder->labels.empty()) return Task::rerank;
+  const bool is_encoder = checkpoint.config().family->structure == Structure::encoder;
+  return is_encoder || says_how_to_pool(checkpoint) ? Task::embed : Task::generate;
 }
 
 }  // namespace

@@ -67,7 +67,7 @@ def test_token_ids_are_taken_as_they_are_and_counted(server, embed):
     reply = server.post("/v1/embeddings", model="xlm-roberta", input=ids)
     assert vectors(reply) == embed(texts, "xlm-roberta")
     assert embed(ids[0], "xlm-roberta") == vectors(reply)[:1]
-    count = len("[_the_loom]") + len("[_a]")
+    count = len(ids[0]) + len(ids[1])
     assert (reply["object"], reply["model"]) == ("list", "xlm-roberta")
     assert reply["usage"] == {"prompt_tokens": count, "total_tokens": count}
 
@@ -131,7 +131,7 @@ def test_reranks_best_first(server, name):
     [
         ({"query": None}, "query"),
         ({"documents": []}, "has 0 texts"),
-        ({"documents": ["a", "b" * 99]}, "documents[1] comes to"),
+        ({"documents": ["a", "b " * 99]}, "documents[1] comes to"),
         ({"documents": [{"text": "a", "image": "b"}]}, "documents[0].image is not supported"),
         ({"query": "a" * 9000, "documents": ["a"] * 2000}, "9000 bytes for each of 2000"),
         ({"top_n": 0}, "top_n must be at least 1"),
