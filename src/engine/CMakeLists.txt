@@ -20,6 +20,7 @@ treadle_layer(engine
     runner.cpp
     sampler.cpp
     scheduler.cpp
+    scores.cpp
     split.cpp
     state_layout.cpp
     step_inputs.cpp

@@ -169,7 +169,6 @@ class Batcher::State {
       try {
         take_rows(choice, slice, rows.first(row), first_row);
       } catch (const std::exception&) {
-        roster_.distrust(*slice.sequence);
         fail_request(*choice.request);
       }
     }
@@ -179,9 +178,19 @@ class Batcher::State {
     Generation& generation = *choice.generation;
     const std::int64_t before = std::ssize(generation.tokens());
     std::string text;
-    for (; row < std::ssize(rows) && generation.wants(rows[row]); ++row) text += generation.accept(engine_.logits(row));
+    for (; row < std::ssize(rows) && generation.wants(rows[row]); ++row)
+      text += generation.accept(finite_logits(row, slice));
     roster_.publish(slice);
     report(choice, before, std::move(text));
+  }
+
+  std::span<float> finite_logits(std::int64_t row, const Slice& slice) {
+    try {
+      return engine_.logits(row);
+    } catch (const Error&) {
+      roster_.distrust(*slice.sequence);
+      throw;
+    }
   }
 
   /// Tells of the tokens from `first` on, and of the finish.
@@ -195,13 +204,13 @@ class Batcher::State {
 
     if (request.asked.score_prompt && !request.prompt_report) {
       request.prompt_report = std::make_shared<const std::vector<TokenReport>>(
-          describe(std::span(request.asked.prompt).subspan(1), generation.prompt_scores(), 0));
+          report_tokens(std::span(request.asked.prompt).subspan(1), 0, generation.prompt_scores(), tokenizer_));
     }
     BatchEvent& event = events_.emplace_back(BatchEvent{
         .request = request.id,
         .choice = choice.index,
         .prompt = std::exchange(choice.has_reported, true) ? nullptr : request.prompt_report,
-        .tokens = describe(generation.tokens(), generation.scores(), first),
+        .tokens = report_tokens(generation.tokens(), first, generation.scores(), tokenizer_),
         .text = std::move(text),
     });
     if (!generation.finish_reason()) return;
@@ -210,20 +219,6 @@ class Batcher::State {
     event.is_last = --request.unfinished == 0;
     if (event.is_last) ended_.push_back(request.id);
     retire(choice);
-  }
-
-  std::vector<TokenReport> describe(std::span<const TokenId> tokens, const Scores& scores, std::int64_t first) const {
-    const auto with_bytes = [&](TokenId id, float logprob) {
-      return ReportedToken{id, logprob, tokenizer_ && id < tokenizer_->size() ? tokenizer_->bytes(id) : std::string()};
-    };
-    std::vector<TokenReport> reports;
-    for (std::int64_t at = first; at < std::ssize(tokens); ++at) {
-      const bool is_scored = !scores.own.empty();
-      TokenReport& made = reports.emplace_back(TokenReport{with_bytes(tokens[at], is_scored ? scores.own[at] : 0)});
-      if (!is_scored) continue;
-      for (const ScoredToken& other : scores.likeliest[at]) made.likeliest.push_back(with_bytes(other.id, other.score));
-    }
-    return reports;
   }
 
   Choice& choice_of(const Slice& slice) const {

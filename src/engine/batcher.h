@@ -9,6 +9,7 @@
 
 #include "engine/engine.h"
 #include "engine/generation.h"
+#include "engine/scores.h"
 
 namespace treadle {
 
@@ -25,21 +26,6 @@ struct BatcherOptions {
 using RequestId = std::uint64_t;
 
 inline constexpr std::int64_t kMaxChoices = 128;
-
-struct ReportedToken {
-  TokenId id = 0;
-  /// Before any sampling option, bias or constraint. 0 unless the request asked for log-probabilities.
-  float logprob = 0;
-  /// Its own, which may be part of a character or the spelling of a special token. Empty with no tokenizer.
-  std::string bytes;
-};
-
-/// One position of a prompt or a reply.
-struct TokenReport {
-  ReportedToken token;
-  /// As many as GenerationRequest::logprobs, best first.
-  std::vector<ReportedToken> likeliest;
-};
 
 /// How one choice ended.
 struct Finish {

@@ -55,13 +55,6 @@ void check_request(const GenerationRequest& request, const SchedulerLimits& limi
   }
 }
 
-void Scores::add(std::span<const float> logits, TokenId token, std::int64_t count) {
-  const double offset = log_sum_exp(logits);
-  own.push_back(static_cast<float>(logits[token] - offset));
-  find_best(logits, count, likeliest.emplace_back());
-  for (ScoredToken& other : likeliest.back()) other.score = static_cast<float>(other.score - offset);
-}
-
 Generation::Generation(Scheduler& scheduler, GenerationRequest request, const std::optional<Tokenizer>& tokenizer,
                        SequenceHandle earlier)
     : scheduler_(scheduler),

@@ -12,6 +12,7 @@
 #include "engine/engine.h"
 #include "engine/prompt_lookup.h"
 #include "engine/sampler.h"
+#include "engine/scores.h"
 #include "text/stream/stop_filter.h"
 #include "text/stream/stream_decoder.h"
 
@@ -49,15 +50,6 @@ void check_request(const GenerationRequest& request, const SchedulerLimits& limi
 enum class FinishReason : std::uint8_t {
   stop,    ///< an end token, a stop string, or the end of what the constraint allows
   length,  ///< max_tokens, or the end of the context
-};
-
-/// Log-probabilities before any sampling option, with an entry for each token of a text.
-struct Scores {
-  std::vector<float> own;
-  /// The likeliest tokens in its place, best first.
-  std::vector<std::vector<ScoredToken>> likeliest;
-
-  void add(std::span<const float> logits, TokenId token, std::int64_t count);
 };
 
 /// One reply in the making. It holds a sequence of the scheduler for as long as it lasts. Whoever steps the engine

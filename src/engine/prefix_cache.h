@@ -32,6 +32,9 @@ class PrefixCache {
   /// Drops all that is kept of any beginning of the sequence.
   void forget(const Sequence& sequence);
 
+  /// What its own memory grows with.
+  std::size_t node_count() const { return nodes_.size(); }
+
  private:
   /// A page's worth of tokens, after those of its ancestors. A source's pages come before the decoder's.
   struct Node {

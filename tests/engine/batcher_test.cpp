@@ -2,6 +2,7 @@
 
 #include "engine/batcher_runs.h"
 #include "engine/failing_device.h"
+#include "engine/prefix_cache.h"
 #include "engine/random_model.h"
 #include "support/errors.h"
 #include "text/grammar/constraint.h"
@@ -146,6 +147,35 @@ TEST_F(Batching, APageIsReusedOnlyAfterTheSameTokens) {
     asked.prompt[changed] = 51;
     EXPECT_EQ(served.serve(asked).cached_tokens, changed / 32 * 32);
   }
+}
+
+TEST(PrefixCache, StaysSmallThroughThousandsOfPromptsAndKeepsTheOneInUse) {
+  Scheduler scheduler({.vocabulary = 50, .context = 128, .chunk = 128, .pages = {12}});
+  PrefixCache cache(scheduler);
+  const auto reused = [&](unsigned seed) {
+    const SequenceHandle sequence = scheduler.add(random_tokens(97, seed), kLastToken);
+    scheduler.adopt(*sequence, cache.find(*sequence).prefix);
+    const std::int64_t tokens = sequence->computed;
+    scheduler.plan();
+    scheduler.advance();
+    cache.keep(*sequence);
+    return tokens;
+  };
+  reused(0);
+  for (unsigned seed = 1; seed < 2000; ++seed) {
+    ASSERT_EQ(reused(seed), 0);
+    ASSERT_EQ(reused(0), 96);
+    ASSERT_LT(cache.node_count(), 300);
+  }
+}
+
+TEST_F(Batching, ARequestThatLeavesItselfNoTokenFailsAloneAndItsPrefixStays) {
+  Served served(checkpoint_, shared(1024));
+  served.serve(request(70, 1, 1));
+  GenerationRequest hopeless = request(70, 1, 1);
+  for (TokenId id = 0; id < solo_.limits().vocabulary; ++id) hopeless.sampling.logit_bias.push_back({id, kRuledOut});
+  EXPECT_TRUE(served.serve(hopeless, 2).error);
+  EXPECT_EQ(served.serve(request(70, 1, 1)).cached_tokens, 64);
 }
 
 TEST_F(Batching, ChoicesShareThePagesOfTheirPromptAndDiffer) {
