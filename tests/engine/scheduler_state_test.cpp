@@ -77,6 +77,17 @@ TEST(Source, IsKeptOnlyIfItIsTheSame) {
   EXPECT_TRUE(sequence->needs_encoding);
 }
 
+TEST(Source, IsEncodedAgainAfterAPause) {
+  Scheduler scheduler(limits_with({kFullPool, kSourcePool}));
+  const SequenceHandle sequence = scheduler.add(Tokens(100, 1), kLastToken);
+  catch_up(scheduler);
+  scheduler.append(*sequence, 2);
+  scheduler.pause(*sequence);
+  EXPECT_EQ(scheduler.pages(kSourcePool).available(), 30);
+  EXPECT_TRUE(sequence->needs_encoding);
+  EXPECT_EQ(sequence->first_wanted, 1) << "the logits that it has given are not given again";
+}
+
 TEST(Slots, ASequenceWaitsForOne) {
   Scheduler scheduler(limits_with({kSlotPool}));
   std::vector<SequenceHandle> sequences(4);
