@@ -4,6 +4,7 @@ find_package(Threads REQUIRED)
 
 treadle_layer(base
   SOURCES
+    child_process.cpp
     file_descriptor.cpp
     file_lock.cpp
     files.cpp

@@ -1,4 +1,5 @@
 find_package(CLI11 REQUIRED)
+find_package(CURL REQUIRED)
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(libedit REQUIRED IMPORTED_TARGET libedit)
 
@@ -11,6 +12,14 @@ add_executable(treadle
   embed.cpp
   inspect.cpp
   line_editor.cpp
+  load/client.cpp
+  load/outcome.cpp
+  load/plots.cpp
+  load/report.cpp
+  load/started_server.cpp
+  load/statistics.cpp
+  load/workload.cpp
+  load_test.cpp
   main.cpp
   model_options.cpp
   ops.cpp
@@ -26,7 +35,7 @@ add_executable(treadle
   template.cpp
   tokenize.cpp)
 treadle_compile_rules(treadle)
-target_link_libraries(treadle PRIVATE CLI11::CLI11 PkgConfig::libedit
+target_link_libraries(treadle PRIVATE CLI11::CLI11 CURL::libcurl PkgConfig::libedit
   treadle_backends
   treadle_conformance
   treadle_engine

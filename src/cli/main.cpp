@@ -25,6 +25,7 @@ std::vector<CommandEntry> commands() {
       {"inspect", "Describe a model, and the memory that it needs", make_inspect_command},
       {"perplexity", "Score a model on a text, or against another model", make_perplexity_command},
       {"bench", "Measure the speed of prompts and of decoding", make_bench_command},
+      {"load-test", "Measure the latency and throughput of an OpenAI-compatible server", make_load_test_command},
       {"ops", "Test, time or list a device's kernels and gradients", make_ops_command},
       {"devices", "List the devices that can run a model", make_devices_command},
   };
