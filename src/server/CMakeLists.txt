@@ -21,7 +21,13 @@ set_source_files_properties(http/transport.cpp PROPERTIES COMPILE_DEFINITIONS BO
 # The routes.
 treadle_layer(server
   SOURCES
+    completions/answer.cpp
     completions/fields.cpp
+    completions/llama_completion.cpp
+    completions/options.cpp
+    completions/prompts.cpp
+    completions/routes.cpp
+    completions/text.cpp
     embedding_lane.cpp
     embedding_routes.cpp
     generation_lane.cpp

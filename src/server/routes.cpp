@@ -2,11 +2,14 @@
 
 #include <initializer_list>
 
+#include "server/completions/routes.h"
+
 namespace treadle::server {
 
 std::vector<Route> all_routes(Service& service, const Metrics& metrics) {
   std::vector<Route> all;
   for (const std::vector<Route>& group : {
+           completion_routes(service),
            embedding_routes(service),
            token_routes(service),
            status_routes(service, metrics),
