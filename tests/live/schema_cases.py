@@ -102,9 +102,9 @@ def examples() -> list[tuple[Any, Any]]:
     return WRITTEN + made
 
 
-def chat_request(schema: Any, seed: int) -> dict[str, Any]:
+def completion_request(schema: Any, seed: int) -> dict[str, Any]:
     """It samples from the model's whole distribution. With a schema of None, the reply is free."""
-    request = {"messages": [{"role": "user", "content": "Describe a pet in brief JSON."}], "seed": seed}
+    request = {"prompt": "A pet, described briefly in JSON:\n", "seed": seed}
     request |= {"temperature": 1, "top_k": 0, "top_p": 1, "min_p": 0}
     if schema is not None:
         request["response_format"] = {"type": "json_schema", "json_schema": {"name": "reply", "schema": schema}}
