@@ -9,6 +9,7 @@ import socket
 import subprocess
 import tempfile
 import time
+import weakref
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -59,11 +60,12 @@ class Call(http.client.HTTPConnection):
 
 
 class Server(contextlib.ExitStack):
-    """On leaving, it is sent SIGTERM and must end with status 0, unless it has been stopped already."""
+    """On leaving, its calls are closed, and unless it has been stopped it must end on SIGTERM with status 0."""
 
     def __init__(self, treadle, *arguments, env=None):
         super().__init__()
         self.log_path = Path(self.enter_context(tempfile.TemporaryDirectory())) / "log"
+        self.calls = weakref.WeakSet()
         given = env or {}
         inherited = {name: value for name, value in os.environ.items() if not name.startswith("LLAMA_")}
         variables = {**inherited, "LLAMA_ARG_PORT": 0, "LLAMA_ARG_THREADS": 1, **given}
@@ -90,6 +92,8 @@ class Server(contextlib.ExitStack):
 
     def __exit__(self, *error):
         try:
+            for call in self.calls:
+                call.close()
             if error[:1] in [(), (None,)] and self.process.returncode is None:
                 self.process.terminate()
                 assert self.process.wait(PATIENCE) == 0, self.log()
@@ -106,6 +110,7 @@ class Server(contextlib.ExitStack):
     def send(self, path, body=None, headers=None):
         """A GET, or with a body a POST. The body is bytes, or else what goes as JSON."""
         call = Call("127.0.0.1", self.port, timeout=PATIENCE)
+        self.calls.add(call)
         data = body if body is None or isinstance(body, bytes) else json.dumps(body).encode()
         call.request("GET" if body is None else "POST", path, data, headers or {})
         return call

@@ -230,6 +230,8 @@ check_asan() {
 }
 
 check_tsan() {
+  # Some tests kill their server, so a race must end it at once and not just set its status.
+  export TSAN_OPTIONS=halt_on_error=1 TREADLE_SOAK_REQUESTS=${TREADLE_SOAK_REQUESTS:-1000}
   # ThreadSanitizer cannot start where the kernel randomises addresses widely.
   setarch --addr-no-randomize scripts/test --preset tsan
 }
