@@ -98,6 +98,7 @@ void ServeOptions::declare_models(Options& options) {
       .foreign_variable = "LLAMA_ARG_POOLING";
   options.text("--chat-template-file", "FILE", template_file_, "A Jinja template in place of the first model's own")
       .foreign_variable = "LLAMA_ARG_CHAT_TEMPLATE_FILE";
+  options.flag("--parse-special", parse_special_, "Read special tokens from messages, as transformers does");
 }
 
 void ServeOptions::declare_engine(Options& options) {
@@ -182,7 +183,8 @@ ModelSource ServeOptions::open_model(const ListedModel& listed) const {
           .task = listed.task,
           .engine = common.engine,
           .batcher = batcher_,
-          .pooling = pooling_};
+          .pooling = pooling_,
+          .parse_special = parse_special_};
 }
 
 std::vector<ModelSource> ServeOptions::open_models() const {

@@ -42,6 +42,7 @@ class ServeOptions {
   std::vector<std::string> aliases_;
   bool embeds_ = false;
   bool reranks_ = false;
+  bool parse_special_ = false;
   std::optional<Pooling> pooling_;
   std::optional<std::string> template_file_;
   BatcherOptions batcher_;

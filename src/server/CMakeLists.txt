@@ -22,6 +22,8 @@ set_source_files_properties(http/transport.cpp PROPERTIES COMPILE_DEFINITIONS BO
 treadle_layer(server
   SOURCES
     completions/answer.cpp
+    completions/chat.cpp
+    completions/conversation.cpp
     completions/fields.cpp
     completions/llama_completion.cpp
     completions/options.cpp

@@ -33,6 +33,7 @@ ServedModel::ServedModel(const ModelSource& source)
   chat_defaults = treadle::chat_defaults(tokenizer);
   defaults = read_generation_defaults(source.checkpoint, tokenizer);
   token_index.emplace(tokenizer);
+  parse_special = source.parse_special;
 }
 
 }  // namespace treadle::server

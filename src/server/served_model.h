@@ -30,6 +30,8 @@ struct ModelSource {
   /// Both take the place of the model's own.
   std::optional<ChatTemplate> chat_template;
   std::optional<Pooling> pooling;
+  /// Reads special tokens from the messages of a chat.
+  bool parse_special = false;
 };
 
 Task task_of(const ModelSource& source);
@@ -57,6 +59,7 @@ struct ServedModel {
   ChatDefaults chat_defaults;
   GenerationDefaults defaults;
   std::optional<TokenIndex> token_index;
+  bool parse_special = false;
 
   // Of a model that embeds or reranks.
   std::int64_t dimensions = 0;

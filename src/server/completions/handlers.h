@@ -7,7 +7,9 @@
 
 namespace treadle::server {
 
+void complete_chat(Service& service, const ServedModel& model, const JsonValue& body, const Responder& client);
 void complete_text(Service& service, const ServedModel& model, const JsonValue& body, const Responder& client);
 void complete_as_llama(Service& service, const ServedModel& model, const JsonValue& body, const Responder& client);
+void apply_template(Service& service, const ServedModel& model, const JsonValue& body, const Responder& client);
 
 }  // namespace treadle::server
