@@ -33,6 +33,17 @@ const Json::object_t& members_of(const Json& value) { return value.get_ref<const
 
 }  // namespace
 
+bool is_annotation(std::string_view keyword) {
+  return keyword.starts_with("x-") || std::ranges::count(kAnnotations, keyword) > 0;
+}
+
+std::optional<Types> types_named(std::string_view name) {
+  for (const auto& [known, types] : kTypeNames) {
+    if (known == name) return types;
+  }
+  return std::nullopt;
+}
+
 /// Works through a queue, so that neither nesting nor references deepen the stack.
 class Schemas::Reader {
  public:
@@ -131,9 +142,7 @@ class Schemas::Reader {
   }
 
   Types type(const Json& value) const {
-    for (const auto& [name, types] : kTypeNames) {
-      if (value.is_string() && text_of(value) == name) return types;
-    }
+    if (const std::optional<Types> types = types_named(value.is_string() ? text_of(value) : "")) return *types;
     fail<FormatError>("{} must be null, boolean, integer, number, string, array or object, or a list of those",
                       where());
   }
@@ -187,7 +196,7 @@ class Schemas::Reader {
     if (keyword_ == "$id") return &schema == &root_.json() || (argument.is_string() && text_of(argument)[0] == '#');
     if (keyword_ == "uniqueItems") return argument == false;
     if (keyword_ == "additionalItems") return !schema.contains("items") || !schema["items"].is_array();
-    return keyword_.starts_with("x-") || std::ranges::count(kAnnotations, keyword_) > 0;
+    return is_annotation(keyword_);
   }
 
   // Each of these three returns whether the keyword is one of its own.

@@ -19,6 +19,12 @@ namespace treadle::grammar {
 /// The most subschemas, constants and required names, all together.
 inline constexpr std::int64_t kMaxSchemaParts = 20'000;
 
+/// Whether a keyword, such as "description", says nothing of which values are valid.
+bool is_annotation(std::string_view keyword);
+
+/// What a name in "type" stands for.
+std::optional<Types> types_named(std::string_view name);
+
 using SchemaId = std::int32_t;
 
 /// One subschema. A constant is one too: that of an array, say, has a constant for each item.
