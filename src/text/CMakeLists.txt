@@ -44,8 +44,15 @@ treadle_layer(text
     jinja/text.cpp
     jinja/unicode.cpp
     jinja/value.cpp
+    stream/call_reader.cpp
+    stream/json_scanner.cpp
+    stream/reply_form.cpp
+    stream/reply_grammar.cpp
+    stream/reply_parser.cpp
+    stream/reply_plan.cpp
     stream/stop_filter.cpp
     stream/stream_decoder.cpp
+    stream/xml_parameters.cpp
     tokenizer/added_tokens.cpp
     tokenizer/bert_steps.cpp
     tokenizer/bpe.cpp
@@ -75,5 +82,5 @@ treadle_layer(text
 
 # A template is rendered and a schema is read once for each request, and -O1 compiles that code sooner.
 get_target_property(request_sources treadle_text SOURCES)
-list(FILTER request_sources INCLUDE REGEX "^(jinja/|chat_|grammar/(alternatives|json_pointers|numbers|schema|strings))")
+list(FILTER request_sources INCLUDE REGEX "^(jinja/|chat_|stream/(reply_[fg]|reply_plan|xml_)|grammar/(alternatives|json_pointers|numbers|schema|strings))")
 set_source_files_properties(${request_sources} PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-O1>)

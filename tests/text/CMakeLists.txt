@@ -18,3 +18,5 @@ treadle_test(grammar SOURCES constraint_test.cpp json_schema_test.cpp USES tread
 add_executable(walk_schemas walk_schemas.cpp)
 target_link_libraries(walk_schemas PRIVATE treadle_text)
 target_include_directories(walk_schemas PRIVATE ${PROJECT_SOURCE_DIR}/tests)
+
+treadle_test(reply SOURCES reply_grammar_test.cpp reply_parser_test.cpp reply_round_trip_test.cpp USES treadle_text)

@@ -1,6 +1,8 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
+#include <map>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -9,6 +11,7 @@
 #include "io/json.h"
 #include "text/grammar/grammar.h"
 #include "text/stream/reply_form.h"
+#include "text/stream/xml_parameters.h"
 #include "text/tokenizer/tokenizer.h"
 
 namespace treadle {
@@ -52,8 +55,11 @@ class ReplyPlan {
   std::vector<TokenId> kept_special(const Tokenizer& tokenizer) const;
 
   /// What the reply must be held to: any reasoning, then the calls or the content. Nothing if it is free. It is
-  /// compiled on each call. Throws what Grammar::json_schema() does.
+  /// compiled on each call. Throws what Grammar::json_schema() does, and UnsupportedError with `continued`.
   std::optional<Grammar> grammar() const;
+
+  /// Whether there is such a grammar. The parser counts on its being applied.
+  bool is_constrained() const { return options_.must_call || options_.content.has_value(); }
 
   const ReplyForm& form() const { return form_; }
   const ReplyOptions& options() const { return options_; }
@@ -62,10 +68,19 @@ class ReplyPlan {
   /// Null if no tool has this name.
   const Tool* find_tool(std::string_view name) const;
 
+  /// One that is not declared may have any type.
+  const reply::XmlParameter& xml_parameter(std::string_view tool, std::string_view key) const;
+
  private:
+  struct KnownTool {
+    std::size_t index = 0;
+    reply::XmlParameters xml_parameters;
+  };
+
   ReplyForm form_;
   ReplyOptions options_;
   ReplyStart start_;
+  std::map<std::string, KnownTool, std::less<>> tools_;
 };
 
 }  // namespace treadle
