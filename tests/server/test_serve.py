@@ -86,12 +86,19 @@ def test_tokenizes_and_detokenizes(scripted_server):
     assert "content" in scripted_server.ask("/tokenize", {"prompt": "a"}).error(400)
 
 
-def test_a_model_with_no_template_completes(serve, tmp_path):
+def test_a_model_with_no_template_completes_and_may_be_given_one(serve, tmp_path):
     model = random_model()
     model.files["tokenizer_config.json"] = {"bos_token": "<s>", "eos_token": "</s>"}
     folder = model.save(tmp_path / "plain")
+    chat = {"messages": [{"role": "user", "content": "hi"}]}
     server = serve(folder)
     assert server.post("/v1/completions", **HELLO, ignore_eos=True)["usage"]["completion_tokens"] == 8
+    assert "template" in server.ask("/v1/chat/completions", chat).error(400)
+
+    (tmp_path / "own.jinja").write_text("[{{ messages[0].content }}]")
+    assert serve(folder, "--chat-template-file", tmp_path / "own.jinja").post("/apply-template", **chat) == {
+        "prompt": "[hi]"
+    }
 
 
 def test_takes_llama_servers_flags(serve, random_folder):

@@ -178,8 +178,8 @@ def test_chat_and_a_query_go_on_during_bulk_embedding(serve, random_folder, slow
     server = serve(random_folder, "--embedding-model", slow_folder, "--chunk", 8)
     corpus = server.send("/v1/embeddings", {"input": [[1] * 8] * 2048})
     until(lambda: server.metric("steps_total", model="slow") > 0)
-    chat = {"prompt": "hi", "max_tokens": 50, "ignore_eos": True}
-    assert server.post(COMPLETIONS, **chat)["usage"]["completion_tokens"] == 50
+    chat = {"messages": [{"role": "user", "content": "hi"}], "max_tokens": 50, "ignore_eos": True}
+    assert server.post("/v1/chat/completions", **chat)["usage"]["completion_tokens"] == 50
     assert len(server.post("/v1/embeddings", input="query")["data"]) == 1
     assert server.metric("requests_held", model="slow") == 1
     corpus.close()

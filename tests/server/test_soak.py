@@ -40,7 +40,7 @@ def generation(draw):
         return "/v1/completions", {**body, "prompt": prompt, "logprobs": draw.choice([None, 2])}
     if draw.random() < 0.3:
         body["response_format"] = {"type": "json_schema", "json_schema": {"name": "n", "schema": SCHEMA}}
-    return "/v1/completions", {**body, "prompt": prompt}
+    return "/v1/chat/completions", {**body, "messages": [{"role": "user", "content": prompt}]}
 
 
 def valid_request(draw):
