@@ -109,6 +109,43 @@ def test_a_reply_parsed_into_a_class(client):
     assert isinstance(reply.choices[0].message.parsed, Weather)
 
 
+def turn_with_calls(first, second):
+    calls = [
+        {"id": city, "type": "function", "function": {"name": "Weather", "arguments": json.dumps({"city": city})}}
+        for city in (first, second)
+    ]
+    return [
+        {"role": "user", "content": f"Weather in {first} and {second}?"},
+        {"role": "assistant", "tool_calls": calls},
+    ]
+
+
+def test_two_streamed_tool_calls_with_usage(client):
+    # A model this small needs to be shown.
+    messages = [
+        *turn_with_calls("Oslo", "Lima"),
+        *turn_with_calls("Cairo", "Tokyo"),
+        turn_with_calls("Paris", "Rome")[0],
+    ]
+    request = {**GREEDY, "model": "tools", "tools": [openai.pydantic_function_tool(Weather)], "max_tokens": 100}
+    forced = {**request, "messages": messages, "tool_choice": "required"}
+    with client.chat.completions.stream(**forced, stream_options={"include_usage": True}) as stream:
+        streamed = stream.get_final_completion()
+    (choice,) = streamed.choices
+    calls = choice.message.tool_calls
+    assert [call.function.parsed_arguments.city for call in calls] == ["Paris", "Rome"]
+    assert (choice.finish_reason, len({call.id for call in calls})) == ("tool_calls", 2)
+
+    whole = client.chat.completions.create(**forced)
+    message = whole.choices[0].message
+    assert [call.function.arguments for call in message.tool_calls] == [call.function.arguments for call in calls]
+    assert (message.content, whole.usage.total_tokens) == (None, streamed.usage.total_tokens)
+
+    results = [{"role": "tool", "tool_call_id": call.id, "content": "Sunny"} for call in message.tool_calls]
+    last = {**request, "messages": [*messages, message, *results], "tool_choice": "none", "max_tokens": 2}
+    assert client.chat.completions.create(**last).choices[0].message.content
+
+
 def test_completions_whole_and_streamed(client):
     request = {**GREEDY, "prompt": ["The capital of France is", "One, two, three,"], "max_tokens": 3}
     whole = client.completions.create(**request)

@@ -1,5 +1,6 @@
 """/v1/chat/completions and /apply-template, on a model that says what a test needs."""
 
+import json
 import math
 
 import pytest
@@ -86,6 +87,11 @@ def said(choice):
     return choice["message"]["content"], choice["finish_reason"]
 
 
+def called(choice):
+    calls = choice["message"].get("tool_calls", [])
+    return [(call["function"]["name"], json.loads(call["function"]["arguments"])) for call in calls]
+
+
 def prompt(server, messages=HELLO, **fields):
     return server.post("/apply-template", messages=messages, **fields)["prompt"]
 
@@ -129,6 +135,50 @@ def test_logprobs_are_the_model_s_own(server):
     assert [entry["token"] for entry in entries] == ["A", "Z"]
     assert [entry["logprob"] for entry in entries] == pytest.approx([20 - total, -total], abs=1e-4)
     assert [rival["token"] for rival in entries[1]["top_logprobs"]] == ["B", "\0"]
+
+
+def test_reasoning_comes_apart(server):
+    assert chat(server, "1")["message"]["reasoning_content"] == "Hmm."
+    assert said(chat(server, "1")) == ("Yes.", "stop")
+    cut = chat(server, "1", max_tokens=1)
+    assert (cut["message"]["reasoning_content"], *said(cut)) == ("Hm", "", "length")
+
+
+def test_two_calls(server):
+    choice = chat(server, "2", tools=TOOLS)
+    assert called(choice) == [("rain", {"city": "Oslo"}), ("wind", {"city": "Lima"})]
+    assert said(choice) == (None, "tool_calls")
+    assert len({call["id"] for call in choice["message"]["tool_calls"]}) == 2
+    assert called(chat(server, "2", tools=TOOLS, parallel_tool_calls=False)) == [("rain", {"city": "Oslo"})]
+    assert said(chat(server, "2", tools=TOOLS, tool_choice="none")) == ("".join(SCRIPTS["2"]), "stop")
+
+
+def test_a_malformed_or_cut_call_is_text_with_a_true_reason(server):
+    assert said(chat(server, "3", tools=TOOLS)) == ("".join(SCRIPTS["3"]), "stop")
+    assert said(chat(server, "2", tools=TOOLS, max_tokens=2)) == ("".join(SCRIPTS["2"][:2]), "length")
+
+
+@pytest.mark.parametrize(
+    "tool_choice",
+    [
+        {"type": "function", "function": {"name": "wind"}},
+        {"type": "allowed_tools", "allowed_tools": {"mode": "required", "tools": TOOLS[1:]}},
+        "required",
+    ],
+)
+def test_a_forced_call_follows_its_schema(server, tool_choice):
+    function = {"name": "wind", "parameters": {**CITY, "additionalProperties": False}, "strict": True}
+    tools = [{"type": "function", "function": function}, *([] if tool_choice == "required" else TOOLS[:1])]
+    choice = chat(server, "", tools=tools, tool_choice=tool_choice, parallel_tool_calls=False, reasoning_effort="none")
+    assert called(choice) in ([("wind", {"city": "Oslo"})], [("wind", {"city": "Lima"})])
+    assert said(choice) == (None, "tool_calls")
+
+
+def test_a_schema_holds_the_content_and_not_the_reasoning(server):
+    wrapped = {"name": "number", "schema": {"type": "integer", "minimum": 40, "maximum": 42}}
+    choice = chat(server, "1", response_format={"type": "json_schema", "json_schema": wrapped})
+    assert choice["message"]["reasoning_content"] == "Hmm."
+    assert (json.loads(said(choice)[0]), said(choice)[1]) in [(40, "stop"), (41, "stop"), (42, "stop")]
 
 
 def test_messages_reach_the_template_as_it_expects_them(server):
@@ -189,7 +239,7 @@ REFUSED = [
     ({"messages": [{"role": "assistant", "function_call": {}}]}, "messages[0].function_call"),
     ({"tools": [{"type": "custom", "custom": {"name": "x"}}]}, "tools[0].type"),
     ({"tools": [{"type": "function", "function": {}}]}, "tools[0].function.name"),
-    ({"tools": TOOLS}, "tools"),
+    ({"tools": [{"type": "function", "function": {"name": "x", "strict": True}}]}, "tools[0].function.strict"),
     ({"tool_choice": "required"}, "tool_choice"),
     ({"tools": TOOLS, "tool_choice": "any"}, "tool_choice"),
     ({"tools": TOOLS, "tool_choice": {"type": "function", "function": {"name": "snow"}}}, "tool_choice"),
@@ -223,6 +273,11 @@ def test_no_part_of_a_request_can_cause_a_500(server):
     result = {"role": "tool", "tool_call_id": "1", "content": [{"type": "text", "text": "dry"}]}
     request = {
         "messages": [*turn_with_call('{"city": "Oslo"}'), result],
+        "tools": TOOLS[:1],
+        "tool_choice": {
+            "type": "allowed_tools",
+            "allowed_tools": {"mode": "required", "tools": [{"function": {"name": "rain"}}]},
+        },
         "response_format": {"type": "json_schema", "json_schema": {"schema": {"type": "string"}}},
         "chat_template_kwargs": {"cue": ">"},
         "logit_bias": [[1, 1]],

@@ -2,7 +2,9 @@
 
 #include <fmt/core.h>
 
+#include <map>
 #include <memory>
+#include <random>
 #include <string>
 #include <utility>
 
@@ -10,15 +12,23 @@
 #include "server/completions/conversation.h"
 #include "server/completions/handlers.h"
 #include "server/completions/prompts.h"
+#include "text/stream/reply_parser.h"
 
 namespace treadle::server {
 namespace {
 
+std::string call_members(const ToolCall& call) {
+  return fmt::format(R"("id":{},"type":"function","function":{{"name":{},"arguments":{}}})", json_text(call.id),
+                     json_text(call.name), json_text(call.arguments));
+}
+
 class ChatAnswer final : public OpenAiAnswer {
  public:
-  ChatAnswer(const ServedModel& model, CompletionOptions options, Responder client)
+  ChatAnswer(const ServedModel& model, CompletionOptions options, Responder client,
+             std::shared_ptr<const ReplyPlan> plan)
       : OpenAiAnswer(model, std::move(options), std::move(client),
-                     {"chatcmpl-", "chat.completion", "chat.completion.chunk"}) {}
+                     {"chatcmpl-", "chat.completion", "chat.completion.chunk"}),
+        plan_(std::move(plan)) {}
 
  private:
   /// The official clients need to meet the choices in order.
@@ -29,15 +39,40 @@ class ChatAnswer final : public OpenAiAnswer {
   }
 
   void stream(std::size_t choice, const BatchEvent& event) override {
-    const std::string scores = written_tokens(event).empty() ? "null" : logprobs(event);
-    if (!event.text.empty() || scores != "null") send_delta(choice, R"("content":)" + json_text(event.text), scores);
-    if (event.finish) send_delta(choice, "", "null", json_text(name_of(event.finish->reason)));
+    const ReplyDelta delta = parse(choice, event);
+    // The tokens go with the first chunk that the event makes, or in one of their own while their text is held back.
+    std::string scores = written_tokens(event).empty() ? "null" : logprobs(event);
+    const auto send_part = [&](const std::string& members) {
+      send_delta(choice, members, std::exchange(scores, "null"));
+    };
+    if (!delta.reasoning.empty()) send_part(R"("reasoning_content":)" + json_text(delta.reasoning));
+    if (!delta.content.empty()) send_part(R"("content":)" + json_text(delta.content));
+    for (const ToolCall& call : delta.calls) {
+      send_part(fmt::format(R"("tool_calls":[{{"index":{},{}}}])", call.index, call_members(call)));
+    }
+    if (scores != "null") send_part("");
+    if (event.finish) send_delta(choice, "", "null", finish_reason(choice, *event.finish));
   }
 
   std::string whole_choice(std::size_t choice, const BatchEvent& event) override {
-    return fmt::format(R"({{"index":{},"message":{{"role":"assistant","content":{},"refusal":null}},"logprobs":{},)"
-                       R"("finish_reason":"{}"}})",
-                       choice, json_text(event.text), logprobs(event), name_of(event.finish->reason));
+    const ReplyDelta reply = parse(choice, event);
+    const bool only_calls = reply.content.empty() && !reply.calls.empty();
+    std::string members = R"("content":)" + (only_calls ? "null" : json_text(reply.content));
+    if (!reply.reasoning.empty()) members += R"(,"reasoning_content":)" + json_text(reply.reasoning);
+    if (!reply.calls.empty()) {
+      members += R"(,"tool_calls":)" +
+                 json_list(reply.calls, [](const ToolCall& call) { return '{' + call_members(call) + '}'; });
+    }
+    return fmt::format(R"({{"index":{},"message":{{"role":"assistant",{},"refusal":null}},"logprobs":{},)"
+                       R"("finish_reason":{}}})",
+                       choice, members, logprobs(event), finish_reason(choice, *event.finish));
+  }
+
+  ReplyDelta parse(std::size_t choice, const BatchEvent& event) {
+    ReplyParser& parser = parsers_.try_emplace(choice, plan_, id_seed_ + choice).first->second;
+    ReplyDelta delta = parser.push(event.text);
+    if (event.finish) delta.append(parser.finish());
+    return delta;
   }
 
   void send_delta(std::size_t choice, std::string_view members, std::string_view scores,
@@ -52,6 +87,15 @@ class ChatAnswer final : public OpenAiAnswer {
     if (!options().generation.score_reply) return "null";
     return fmt::format(R"({{"content":{},"refusal":null}})", json_logprobs(written_tokens(event), false));
   }
+
+  std::string finish_reason(std::size_t choice, const Finish& finish) const {
+    const bool has_called = finish.reason == FinishReason::stop && parsers_.at(choice).has_calls();
+    return json_text(has_called ? "tool_calls" : name_of(finish.reason));
+  }
+
+  std::shared_ptr<const ReplyPlan> plan_;
+  std::uint64_t id_seed_ = std::uint64_t{std::random_device()()} << 32U | std::random_device()();
+  std::map<std::size_t, ReplyParser> parsers_;
 };
 
 }  // namespace
@@ -59,16 +103,23 @@ class ChatAnswer final : public OpenAiAnswer {
 void complete_chat(Service& service, const ServedModel& model, const JsonValue& body, const Responder& client) {
   CompletionOptions options(body, model, Dialect::chat);
   Conversation conversation(body, model);
-  if (conversation.shows_tools) refuse(body.at("tools"), "is not supported: leave it out");
-  if (options.grammar && body.get_or("continue_final_message", false)) {
-    refuse(body.at("continue_final_message"), "cannot go with response_format");
+  conversation.reply.content = options.grammar;
+  const auto plan = std::make_shared<const ReplyPlan>(ReplyForm::detect(*model.chat_template, conversation.shows_tools),
+                                                      conversation.prompt.text, std::move(conversation.reply));
+  options.generation.kept_special = plan->kept_special(model.tokenizer);
+  if (conversation.strict && !plan->is_constrained()) {
+    refuse(*conversation.strict, R"(can be enforced only if tool_choice is "required" or names a function)");
   }
+  if (plan->is_constrained() && body.get_or("continue_final_message", false)) {
+    refuse(body.at("continue_final_message"), "cannot go with response_format or with a forced call");
+  }
+  options.grammar = plan->grammar();
 
   if (model.parse_special && body.get_or("parse_special", true)) conversation.prompt.user_ranges.clear();
   // A template writes the start token itself, if its model takes one.
   std::vector<TokenId> prompt = model.tokenizer.encode(conversation.prompt, {.add_special = false});
   check_length(body.at("messages"), prompt, model);
-  Answer::start(std::make_shared<ChatAnswer>(model, std::move(options), client), service, {std::move(prompt)});
+  Answer::start(std::make_shared<ChatAnswer>(model, std::move(options), client, plan), service, {std::move(prompt)});
 }
 
 void apply_template(Service& /*service*/, const ServedModel& model, const JsonValue& body, const Responder& client) {

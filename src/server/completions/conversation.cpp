@@ -157,7 +157,7 @@ void set_effort(const JsonValue& field, std::string_view source, Json& variables
     variables["enable_thinking"] = false;
   } else if (mentions(source, "reasoning_effort")) {
     variables["reasoning_effort"] = effort;
-  } else if (effort != "medium" && (effort != "none" || mentions(source, "</think>"))) {
+  } else if (effort != "medium" && (effort != "none" || !ReplyForm::detect(source).reasoning_open.empty())) {
     refuse(field, "has a value that this model's chat template cannot set: leave it out");
   }
 }
