@@ -1,4 +1,4 @@
-# A script that writes OUTPUT, which defines embedded_files() to hold FILES, named from ROOT.
+# A script that writes OUTPUT, which defines HEADER's NAMESPACE::embedded_files() to hold FILES, named from ROOT.
 
 set(entries "")
 foreach(file IN LISTS FILES)
@@ -7,9 +7,9 @@ foreach(file IN LISTS FILES)
   string(APPEND entries "{\"${path}\", R\"embedded(${text})embedded\"},\n")
 endforeach()
 
-file(WRITE ${OUTPUT} "#include \"backends/gpu/embedded.h\"
+file(WRITE ${OUTPUT} "#include \"${HEADER}\"
 
-std::span<const treadle::gpu::EmbeddedFile> treadle::gpu::embedded_files() {
+std::span<const ${NAMESPACE}::EmbeddedFile> ${NAMESPACE}::embedded_files() {
   static constexpr EmbeddedFile kFiles[] = {\n${entries}};
   return kFiles;
 }

@@ -242,6 +242,7 @@ check_clang() {
 }
 
 check_live() {
+  require_packages chromium
   build_for_tests release all
   export TREADLE_BINARY=$root/build/bin/treadle
   if $sample; then

@@ -18,6 +18,14 @@ treadle_layer(http
 # Asio's fences add nothing to its queue's lock when one thread runs all callbacks, and ThreadSanitizer refuses them.
 set_source_files_properties(http/transport.cpp PROPERTIES COMPILE_DEFINITIONS BOOST_ASIO_DISABLE_FENCED_BLOCK)
 
+set(page_files api.js chat.css chat.js icon.svg index.html)
+list(TRANSFORM page_files PREPEND ${CMAKE_CURRENT_SOURCE_DIR}/page/)
+add_custom_command(OUTPUT page_files.cpp
+  COMMAND ${CMAKE_COMMAND} -DOUTPUT=page_files.cpp -DROOT=${CMAKE_CURRENT_SOURCE_DIR}/page "-DFILES=${page_files}"
+          -DHEADER=server/page/page.h -DNAMESPACE=treadle::server::page -P ${PROJECT_SOURCE_DIR}/cmake/embed.cmake
+  DEPENDS ${page_files} ${PROJECT_SOURCE_DIR}/cmake/embed.cmake
+  VERBATIM)
+
 # The routes.
 treadle_layer(server
   SOURCES
@@ -34,6 +42,8 @@ treadle_layer(server
     embedding_routes.cpp
     generation_lane.cpp
     lane.cpp
+    page/page.cpp
+    ${CMAKE_CURRENT_BINARY_DIR}/page_files.cpp
     routes.cpp
     served_model.cpp
     service.cpp

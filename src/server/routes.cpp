@@ -3,6 +3,7 @@
 #include <initializer_list>
 
 #include "server/completions/routes.h"
+#include "server/page/page.h"
 
 namespace treadle::server {
 
@@ -13,6 +14,7 @@ std::vector<Route> all_routes(Service& service, const Metrics& metrics) {
            embedding_routes(service),
            token_routes(service),
            status_routes(service, metrics),
+           page::routes(),
        }) {
     all.insert(all.end(), group.begin(), group.end());
   }

@@ -3,7 +3,7 @@ set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS calls kernels)
 file(GLOB shared_sources calls/*.h kernels/*.cl)
 add_custom_command(OUTPUT embedded.cpp
   COMMAND ${CMAKE_COMMAND} -DOUTPUT=embedded.cpp -DROOT=${PROJECT_SOURCE_DIR}/src "-DFILES=${shared_sources}"
-          -P ${PROJECT_SOURCE_DIR}/cmake/embed.cmake
+          -DHEADER=backends/gpu/embedded.h -DNAMESPACE=treadle::gpu -P ${PROJECT_SOURCE_DIR}/cmake/embed.cmake
   DEPENDS ${shared_sources} ${PROJECT_SOURCE_DIR}/cmake/embed.cmake
   VERBATIM)
 
