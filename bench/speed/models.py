@@ -9,7 +9,7 @@ from .process import BenchError, run, say
 
 @dataclass(frozen=True)
 class Shape:
-    """A decoder whose output head is its embedding table."""
+    """A decoder's sizes."""
 
     architecture: str
     layers: int
@@ -19,6 +19,8 @@ class Shape:
     kv_heads: int
     head_size: int
     vocabulary: int
+    # Whether the output head is the embedding table.
+    tied: bool = True
 
     def layer_matrices(self) -> dict[str, tuple[int, int]]:
         """Rows and columns, by GGUF name."""
@@ -50,6 +52,8 @@ class Shape:
 SHAPES = {
     # Llama 3.2 1B.
     "llama-1b": Shape("llama", 16, 2048, 8192, 32, 8, 64, 128256),
+    # Llama 3.1 8B.
+    "llama-8b": Shape("llama", 32, 4096, 14336, 32, 8, 128, 128256, tied=False),
     "qwen3-0.6b": Shape("qwen3", 28, 1024, 3072, 16, 8, 128, 151936),
     "smollm2-135m": Shape("llama", 30, 576, 1536, 9, 3, 64, 49152),
 }
