@@ -9,8 +9,8 @@ from pathlib import Path
 
 from . import NOTICE, DocsError
 
-# Those that every machine has, so that the page is the same wherever it is written.
-BACK_ENDS = ("reference", "cpu")
+# Those that every developer's machine has, so that the page is the same wherever it is written.
+BACK_ENDS = ("reference", "cpu", "opencl")
 
 # A line of the harness's CSV.
 Row = Mapping[str, str]
@@ -18,13 +18,22 @@ Row = Mapping[str, str]
 INTRODUCTION = """\
 What each back end takes, from `treadle ops support`: all of an op's [cases](conformance.md) (full), some (partial) or
 none. The [API reference](api.md) says what the ops do. A name that ends in `_backward` stands for the kernels of a
-gradient, and one that starts with `fused_` for a pattern that a compiled program merges."""
+gradient, and one that starts with `fused_` for a pattern that a compiled program merges. CUDA and HIP take
+what OpenCL does."""
 
 
 def ask_support(treadle: Path) -> dict[str, list[Row]]:
     answers: dict[str, list[Row]] = {}
     for back_end in BACK_ENDS:
-        command = [str(treadle), "ops", "support", "-b", back_end, "--output", "csv"]
+        command = [
+            str(treadle),
+            "ops",
+            "support",
+            "-b",
+            "opencl:0" if back_end == "opencl" else back_end,
+            "--output",
+            "csv",
+        ]
         done = subprocess.run(command, stdout=subprocess.PIPE, text=True)
         if done.returncode != 0:
             raise DocsError(f"`{' '.join(command)}` ended with status {done.returncode}")

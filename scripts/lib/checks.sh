@@ -119,7 +119,7 @@ check_tidy() {
 check_tests() { scripts/test; }
 
 check_docs() {
-  require_packages python3
+  require_packages python3 pocl-opencl-icd
   build_for_tests release treadle
   scripts/generate-docs --check --treadle build/bin/treadle
 }
@@ -149,6 +149,7 @@ check_opencl() {
   harness release opencl:0 12
   $sample || TREADLE_GPU_LANES=64 harness release opencl:0 1
   $sample || build/bin/run_harness --grad opencl:0
+  $sample || { build_for_tests release names_test && TREADLE_TEST_DEVICE=opencl:0 build/bin/names_test --gtest_filter='Ggml*'; }
 }
 
 # Sets $cuda to a folder with CUDA's headers, and puts NVRTC on the loader's path.

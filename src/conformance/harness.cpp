@@ -6,12 +6,22 @@
 
 #include "base/fail.h"
 #include "conformance/checker.h"
+#include "conformance/forwarding_device.h"
 #include "conformance/gradient_checker.h"
 #include "conformance/operands.h"
 #include "conformance/report.h"
 
 namespace treadle::conformance {
 namespace {
+
+/// Answers for a device which nodes it takes, and builds no kernel: some devices need a second for each.
+class IdleDevice final : public ForwardingDevice {
+ public:
+  using ForwardingDevice::ForwardingDevice;
+
+  std::unique_ptr<Kernel> prepare(const NodeSpec& /*spec*/) override { return std::make_unique<Kernel>(); }
+  void run(std::span<const Launch> /*launches*/) override {}
+};
 
 /// Compiling asks the device for each kernel, and runs none.
 Outcome check_support(const Case& test_case, Device& device, std::uint64_t seed) {
@@ -22,7 +32,7 @@ Outcome check_support(const Case& test_case, Device& device, std::uint64_t seed)
 class Examiner {
  public:
   Examiner(Device& device, const RunOptions& options)
-      : device_(&device),
+      : idle_(device),
         mode_(options.mode),
         checker_(device),
         gradient_checker_(device),
@@ -32,7 +42,7 @@ class Examiner {
     try {
       if (mode_ == Mode::grad) return gradient_checker_.check(test_case, seed);
       if (mode_ == Mode::perf) return {.speed = stopwatch_.time(test_case, seed)};
-      if (mode_ == Mode::support) return check_support(test_case, *device_, seed);
+      if (mode_ == Mode::support) return check_support(test_case, idle_, seed);
       return checker_.check(test_case, seed);
     } catch (const UnsupportedError& error) {
       return {Status::unsupported, error.what()};
@@ -42,7 +52,7 @@ class Examiner {
   }
 
  private:
-  Device* device_;
+  IdleDevice idle_;
   Mode mode_;
   Checker checker_;
   GradientChecker gradient_checker_;

@@ -8,6 +8,7 @@
 #include <map>
 #include <sstream>
 
+#include "base/environment.h"
 #include "conformance/elements.h"
 #include "conformance/inputs.h"
 #include "support/test_file.h"
@@ -92,7 +93,8 @@ std::vector<Tensor> placed(const std::map<std::size_t, Array>& arrays, Device& d
 void expect_oracle_of(const std::string& name, const TensorFunction& function, double roundings) {
   Arrays arrays = read_case(name);
   ASSERT_FALSE(arrays["result"].empty()) << "there is no case " << name;
-  for (Device* device : {&conformance::reference(), &cpu()}) {
+  Device* const tested = &open_device(environment("TREADLE_TEST_DEVICE").value_or("cpu"));
+  for (Device* device : {&conformance::reference(), tested}) {
     SCOPED_TRACE(name + " on " + describe(*device).name);
     const std::vector<Tensor> seeds = placed(arrays["seed"], *device);
     const auto whole = [&](std::span<const Tensor> inputs) { return differentiate(function, inputs, arrays, seeds); };
@@ -101,10 +103,10 @@ void expect_oracle_of(const std::string& name, const TensorFunction& function, d
     auto got = eager.begin();
     for (const std::string role : {"result", "gradient"}) {
       for (const auto& [index, array] : arrays[role]) {
-        expect_close(*got++, array, device == &cpu() ? 4 * roundings : roundings, role + std::to_string(index));
+        expect_close(*got++, array, device == tested ? 4 * roundings : roundings, role + std::to_string(index));
       }
     }
-    if (device != &cpu() || arrays["input"].empty()) continue;
+    if (device != tested || arrays["input"].empty()) continue;
     const std::vector<Tensor> inputs = placed(arrays["input"], *device);
     const std::vector<Tensor> replayed = Program(whole, inputs).run(inputs);
     for (std::size_t i = 0; i < eager.size(); ++i) {

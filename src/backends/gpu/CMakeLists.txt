@@ -52,6 +52,7 @@ treadle_layer(gpu
     steps/norm.cpp
     steps/paged_attention.cpp
     steps/peak.cpp
+    steps/products.cpp
     steps/recurrent.cpp
     steps/reduce.cpp
     steps/rope.cpp

@@ -71,6 +71,8 @@ struct Dispatch {
   std::span<const Region> regions;
   std::span<const std::byte> call;
   Context context;
+  /// Whether it was compiled to start early, for a target that overlaps.
+  bool overlaps = false;
 };
 
 /// A point in a queue.

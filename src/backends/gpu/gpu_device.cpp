@@ -23,6 +23,7 @@ std::vector<std::string> features_of(const Runtime& runtime) {
   if (target.byte_dots) features.emplace_back("int8 dot products");
   if (target.matrix_cores) features.emplace_back("matrix cores");
   if (target.blas) features.emplace_back("BLAS");
+  if (target.overlaps) features.emplace_back("overlapping kernels");
   if (target.repacks) features.emplace_back("repacked weights");
   return features;
 }

@@ -56,8 +56,12 @@ void GpuKernel::dispatch(const Recipe::Launch& whole, const Function& function, 
   *last++ = fault;
   const std::int64_t most = Dispatch::kMaxItems / whole.variant.group_size;
   for (std::int64_t first = 0; first < whole.groups; first += most) {
-    runtime_->driver->launch(
-        {&function, std::min(most, whole.groups - first), {regions.data(), last}, whole.call, {first, step}});
+    runtime_->driver->launch({&function,
+                              std::min(most, whole.groups - first),
+                              {regions.data(), last},
+                              whole.call,
+                              {first, step},
+                              runtime_->target.overlaps});
   }
 }
 

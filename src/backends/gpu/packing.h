@@ -6,7 +6,7 @@
 // follow in the same order. So neighbouring lanes, which take the rows of a panel, read neighbouring aligned vectors.
 // No byte is changed. The last panel is padded with rows that nothing reads.
 //
-// A packed tensor of floats, of i8, or with more than two axes has the dense layout.
+// A stack of matrices is packed as one. A packed tensor of floats or of i8 has the dense layout.
 
 #include <cstdint>
 
@@ -18,7 +18,7 @@
 namespace treadle::gpu {
 
 inline bool packs_to_panels(DType dtype, const Shape& shape, const Target& target) {
-  return target.repacks && is_quantized(dtype) && shape.rank() == 2;
+  return target.repacks && is_quantized(dtype) && shape.rank() >= 2;
 }
 
 inline bool is_in_panels(const Layout& layout, const Target& target) {
@@ -34,7 +34,7 @@ inline std::int64_t words_start(DType dtype) {
 
 /// With the padding.
 inline std::int64_t blocks_in_panels(DType dtype, const Shape& shape) {
-  return round_up(shape[0], kPanelRows) * (shape[1] / block_size(dtype));
+  return round_up(row_count(dense_layout(dtype, shape)), kPanelRows) * (shape[-1] / block_size(dtype));
 }
 
 inline std::int64_t lone_scales_offset(DType dtype, const Shape& shape) {

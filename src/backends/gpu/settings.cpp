@@ -53,6 +53,7 @@ Settings Settings::from_environment() {
   read_switch("TREADLE_GPU_BYTE_DOTS", settings.byte_dots);
   read_switch("TREADLE_GPU_MATRIX_CORES", settings.matrix_cores);
   read_switch("TREADLE_GPU_BLAS", settings.blas);
+  read_switch("TREADLE_GPU_OVERLAP", settings.overlap);
   read<int>("TREADLE_GPU_LANES", settings.lanes, {{"32", 32}, {"64", 64}});
   return settings;
 }
@@ -64,6 +65,7 @@ Target Settings::restrict(Target target) const {
   target.lanes = lanes.value_or(target.lanes);
   target.byte_dots = target.byte_dots && byte_dots;
   target.blas = target.blas && blas;
+  target.overlaps = target.overlaps && overlap;
   target.repacks = repack;
   return target;
 }

@@ -23,6 +23,7 @@ struct Settings {
   bool byte_dots = true;
   bool matrix_cores = true;
   bool blas = true;
+  bool overlap = true;
   /// Of an emulated subgroup.
   std::optional<int> lanes;
 

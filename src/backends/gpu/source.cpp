@@ -61,11 +61,17 @@ class Assembler {
       text_ += fmt::format("typedef struct {0} {0}; ", line.substr(start.size(), line.size() - start.size() - 2));
     }
     if (!is_for_the_host(line)) text_ += line;
+    is_in_signature_ = is_in_signature_ || line.starts_with("KERNEL ");
+    if (const std::size_t brace = line.find('{'); is_in_signature_ && brace != std::string_view::npos) {
+      text_.insert(text_.size() - line.size() + brace + 1, " AWAIT_EARLIER();");
+      is_in_signature_ = false;
+    }
     text_ += '\n';
   }
 
   std::string text_;
   std::set<std::string_view> included_;
+  bool is_in_signature_ = false;
 };
 
 std::string_view dialect_of(Language language) {
@@ -88,6 +94,8 @@ std::string assemble(const Variant& variant, const Target& target) {
   assembler.define({"HAS_SUBGROUPS", target.subgroups});
   assembler.define({"HAS_BYTE_DOTS", target.byte_dots});
   assembler.define({"HAS_MATRIX_CORES", target.matrix_cores});
+  assembler.define({"HAS_OVERLAP", target.overlaps});
+  assembler.define({"SHARED_BYTES", target.shared_bytes});
   for (const DType dtype : all_dtypes())
     assembler.define({"DTYPE_" + upper_case(name(dtype)), static_cast<int>(dtype)});
   for (const Define& define : variant.defines) assembler.define(define);

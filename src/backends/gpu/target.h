@@ -20,6 +20,8 @@ struct Target {
   bool byte_dots = false;
   bool matrix_cores = false;
   bool blas = false;
+  /// Whether a kernel starts while those before it still run.
+  bool overlaps = false;
   /// Whether packing gives a weight the device's own layout, or leaves it as it is.
   bool repacks = true;
 };

@@ -89,6 +89,7 @@ struct Projection {
   /// Of the activations, the scales, the bias and the residual.
   View view = View::dense;
   std::int64_t outputs = 37;
+  std::int64_t width = kWidth;
 };
 
 Operands draw_projection(Random& random, const Projection& p) {
@@ -97,10 +98,10 @@ Operands draw_projection(Random& random, const Projection& p) {
   const auto vector = [&](std::int64_t size, double spread) {
     return viewed(floats(random, {size}, f32, spread), p.view);
   };
-  const auto weight = [&](DType dtype) { return Operand(weights(random, {p.outputs, kWidth}, dtype), p.packed); };
-  return {rows(exact_activations(random, {p.tokens, kWidth})),
+  const auto weight = [&](DType dtype) { return Operand(weights(random, {p.outputs, p.width}, dtype), p.packed); };
+  return {rows(exact_activations(random, {p.tokens, p.width})),
           row_limit(live),
-          vector(kWidth, 1),
+          vector(p.width, 1),
           weight(p.weight),
           weight(p.up.value_or(f32)),
           vector(p.outputs, p.weight == i8 ? 0.01 : 1),
@@ -128,9 +129,10 @@ void add_projection(Cases& cases, const Projection& p) {
       cases, "fused_linear",
       fmt::format("weight={},tokens={},norm={:d},scales={:d},bias={:d},activation={},up={},residual={:d},staged_up={:d}"
                   ",packed={:d},"
-                  "dead_rows={:d},view={},outputs={}",
+                  "dead_rows={:d},view={},outputs={},width={}",
                   name(p.weight), p.tokens, p.norm, p.scales, p.bias, p.activation ? name(*p.activation) : "none",
-                  p.up ? name(*p.up) : "none", p.residual, p.staged_up, p.packed, p.dead_rows, name(p.view), p.outputs),
+                  p.up ? name(*p.up) : "none", p.residual, p.staged_up, p.packed, p.dead_rows, name(p.view), p.outputs,
+                  p.width),
       [=](Random& random) { return draw_projection(random, p); }, [=](auto in) { return project(in, p); });
 }
 
@@ -171,6 +173,17 @@ void add_projections(Cases& cases) {
   }
   for (const std::int64_t tokens : {0, 1, 15, 300}) add_projection(cases, with_every_step(q4_k, q6_k, tokens));
   add_projection(cases, with_every_step(f32, q8_0, 3));
+  // Rows so long that a device shares each among several groups, and more tokens than one of its tiles holds.
+  for (const DType weight : {q4_0, f16}) {
+    for (const std::int64_t tokens : {1, 40, 70, 150}) {
+      Projection p = with_every_step(weight, weight, tokens);
+      p.norm = true;
+      p.dead_rows = tokens == 150;
+      p.outputs = 70;
+      p.width = 2208;
+      add_projection(cases, p);
+    }
+  }
 }
 
 /// Three products of one input, as for queries, keys and values. Only the second has a bias.

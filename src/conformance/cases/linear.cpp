@@ -82,7 +82,7 @@ void add_shapes_and_views(Cases& cases, DType weight) {
     for (const std::int64_t tokens : {1, 13}) add_product(cases, {weight, true, {tokens, 64}, outputs});
   }
   add_product(cases, {weight, true, {530, 530}, 17});
-  add_product(cases, {weight, true, {2, 4133}, 17});
+  for (const std::int64_t tokens : {2, 12, 70}) add_product(cases, {weight, true, {tokens, 4133}, 17});
   for (const Shape& x : {Shape{0, 64}, Shape{3, 0}, Shape{3, 1}, Shape{64}, Shape{2, 3, 64}}) {
     add_product(cases, {.weight = weight, .x = x});
   }

@@ -130,8 +130,9 @@ std::map<KernelId, Run> choose_runs(const Cases& cases, const gpu::DriverInfo& i
   std::map<KernelId, std::tuple<bool, bool, std::int64_t>> costs;
   for (const Case& test_case : cases) {
     const Operands operands = draw_operands(test_case, 1);
-    const bool is_trivial = std::ranges::none_of(
-        operands, [](const Operand& operand) { return operand.tensor.shape().count() > gpu::Variant::kGroupSize; });
+    const auto size_of = [](const Operand& operand) { return operand.tensor.shape().count(); };
+    const bool is_trivial = operands.empty() || std::ranges::count(operands, 0, size_of) > 0 ||
+                            size_of(std::ranges::max(operands, {}, size_of)) <= gpu::Variant::kGroupSize;
     for (const Run run : {Run{&test_case, false}, Run{&test_case, true}}) {
       usage = {};
       try {
@@ -163,7 +164,7 @@ Cases checkable_cases() {
 }
 
 std::set<std::string> kernels_in_sources() {
-  constexpr std::string_view kStart = "\nKERNEL void ";
+  constexpr std::string_view kStart = "KERNEL void ";
   std::set<std::string> names;
   for (const gpu::EmbeddedFile& file : gpu::embedded_files()) {
     for (std::size_t at = file.text.find(kStart); at != file.text.npos; at = file.text.find(kStart, at)) {

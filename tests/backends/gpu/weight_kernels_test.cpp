@@ -69,6 +69,24 @@ TEST_F(WeightKernels, FusionKeepsTheBits) {
   }
 }
 
+TEST_F(WeightKernels, ProductsThatShareALaunchKeepTheirBits) {
+  const Tensor gain = input({2080});
+  std::vector<Tensor> w;
+  for (const std::int64_t rows : {140, 140, 17, 129, 8}) w.push_back(pack(weight({rows, 2080}, DType::q4_0)));
+  const auto block = [&](std::span<const Tensor> in) {
+    const Tensor x = layer_norm(in[0], 1e-6F) * gain;
+    const Tensor y = rms_norm(in[0], 1e-6F);
+    const Tensor gates = silu(linear(x, w[0]));
+    return std::vector{gates * linear(x, w[1]), linear(y, w[2]), linear(y, w[3]), linear(y, w[4])};
+  };
+  for (const std::int64_t tokens : {1, 5, 20, 70}) {
+    const std::vector x{input({tokens, 2080})};
+    const std::vector<Tensor> fused = Program(block, x).run(x);
+    const std::vector<Tensor> eager = block(x);
+    for (std::size_t i = 0; i < eager.size(); ++i) EXPECT_TRUE(same_bits(fused[i], eager[i])) << tokens << ", " << i;
+  }
+}
+
 TEST_F(WeightKernels, AnActivationThatIsNotFiniteSpoilsItsTokenAndNoOther) {
   const Tensor w = pack(weight({1, 64}, DType::q4_0));
   Floats x(3 * 64, 1);

@@ -47,6 +47,12 @@ struct PagedAttentionCall {
   /// Of the queries and the result.
   i32 dtype;
   float scale;
+  float soft_cap;
+  /// The most keys that a token sees.
+  i32 window;
+  /// The bias has so many for each head.
+  i64 distances;
+  i64 bias_strides[2];
 };
 
 }  // namespace treadle::gpu

@@ -4,34 +4,18 @@
 
 namespace treadle::gpu {
 
-/// A step is the part of a row that an item takes at once.
-enum { kByteStep = 32, kFloatStep = 8 };
+/// The tokens of a batch: up to kFewTokens for the matrix-vector kernel, and otherwise those of a tile of kTileRows
+/// rows.
+enum { kFewTokens = 8, kNarrowTileTokens = 32, kTileTokens = 128, kTileRows = 128 };
 
-/// The most tokens that a group of a matrix-vector kernel takes, and the part of the result that a tile is.
-enum { kFewTokens = 8, kTileTokens = 64, kTileRows = 128 };
-
-/// A step of activations, each of which is scale * its signed byte.
-struct RoundedStep {
-  u32 codes[kByteStep / 4] __attribute__((aligned(16)));
-  float scale;
-  /// The sum of each half, as rounded.
-  float totals[2];
-};
-
-struct FloatStep {
-  float values[kFloatStep] __attribute__((aligned(16)));
-};
+/// The weights that one launch takes. They have one type, layout and width.
+enum { kMostWeights = 3 };
 
 /// Neighbouring tokens of the staged order that take the same matrix.
 struct Batch {
   i64 matrix;
   i64 first;
   i64 tokens;
-};
-
-struct StageCall {
-  View x;
-  i64 steps;
 };
 
 /// What LIVE_ROWS needs of a view.
@@ -41,12 +25,18 @@ struct Tokens {
 };
 
 struct ProductCall {
+  /// The first. The others differ only in what the arrays below say.
   Weight weight;
+  i64 lone_scales[kMostWeights];
+  /// The rows of one matrix.
+  i64 outputs[kMostWeights];
   Tokens tokens;
   i64 batches;
-  /// The rows of one matrix.
-  i64 outputs;
   i32 steps;
+  /// The groups that share a tile's steps. With more than one, they leave partial sums.
+  i32 parts;
+  /// Whether the second weight has no result of its own, and its sums multiply the first's.
+  i32 is_gated;
   /// Negative if there is none.
   i32 activation;
   i32 dtype;

@@ -13,8 +13,6 @@ struct Weight {
   View rows;
   /// In panels: the offset of the first lone scale.
   i64 lone_scales;
-  /// Whether it can be read by aligned vectors. Blocks then lie in panels, and elements in dense rows of whole steps.
-  i32 is_aligned;
 };
 
 /// Rows of a table, chosen by indices if there are any, and otherwise all in order.

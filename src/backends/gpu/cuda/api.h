@@ -2,6 +2,7 @@
 
 // What only CUDA has, in the form of cuda_like/api.h.
 
+#include <array>
 #include <cstdint>
 
 #include "backends/gpu/cuda_like/api.h"
@@ -34,6 +35,22 @@ struct Access {
   int rights;
 };
 
+struct LaunchOption {
+  int kind;
+  std::array<std::uint64_t, 8> value;
+};
+
+struct LaunchShape {
+  unsigned groups;
+  std::array<unsigned, 2> outer_groups;
+  unsigned items;
+  std::array<unsigned, 2> outer_items;
+  unsigned shared_bytes;
+  Object stream;
+  LaunchOption* options;
+  unsigned option_count;
+};
+
 // X(our struct, our field, CUDA's struct, its field)
 #define TREADLE_CUDA_FIELDS(X)                                               \
   X(Location, kind, CUmemLocation, type)                                     \
@@ -43,6 +60,14 @@ struct Access {
   X(BackingOptions, location, CUmemAllocationProp, location)                 \
   X(BackingOptions, security, CUmemAllocationProp, win32HandleMetaData)      \
   X(BackingOptions, flags, CUmemAllocationProp, allocFlags)                  \
+  X(LaunchOption, kind, CUlaunchAttribute, id)                               \
+  X(LaunchOption, value, CUlaunchAttribute, value)                           \
+  X(LaunchShape, groups, CUlaunchConfig, gridDimX)                           \
+  X(LaunchShape, items, CUlaunchConfig, blockDimX)                           \
+  X(LaunchShape, shared_bytes, CUlaunchConfig, sharedMemBytes)               \
+  X(LaunchShape, stream, CUlaunchConfig, hStream)                            \
+  X(LaunchShape, options, CUlaunchConfig, attrs)                             \
+  X(LaunchShape, option_count, CUlaunchConfig, numAttrs)                     \
   X(Access, location, CUmemAccessDesc, location)                             \
   X(Access, rights, CUmemAccessDesc, flags)
 
@@ -57,6 +82,7 @@ struct Access {
   X(kPinned, CU_MEM_ALLOCATION_TYPE_PINNED, 1)                                       \
   X(kReadWrite, CU_MEM_ACCESS_FLAGS_PROT_READWRITE, 3)                               \
   X(kRecommended, CU_MEM_ALLOC_GRANULARITY_RECOMMENDED, 1)                           \
+  X(kStartsEarly, CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION, 6)          \
   X(kBlasSuccess, CUBLAS_STATUS_SUCCESS, 0)                                          \
   X(kBlasOutOfMemory, CUBLAS_STATUS_ALLOC_FAILED, 3)                                 \
   X(kAsItIs, CUBLAS_OP_N, 0)                                                         \
@@ -71,6 +97,7 @@ struct Access {
   X(pop_context, cuCtxPopCurrent_v2, Status, Object*)                                               \
   X(enable_peer, cuCtxEnablePeerAccess, Status, Object, unsigned)                                   \
   X(copy_between, cuMemcpyPeerAsync, Status, Pointer, Object, Pointer, Object, Size, Object)        \
+  X(launch_with, cuLaunchKernelEx, Status, const LaunchShape*, Object, const void**, void**)        \
   X(granularity, cuMemGetAllocationGranularity, Status, Size*, const BackingOptions*, int)          \
   X(reserve, cuMemAddressReserve, Status, Pointer*, Size, Size, Pointer, unsigned long long)        \
   X(release_range, cuMemAddressFree, Status, Pointer, Size)                                         \

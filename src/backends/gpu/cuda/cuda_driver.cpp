@@ -15,6 +15,9 @@ namespace {
 
 using cuda_like::address_of;
 
+/// CUDA 12.3.
+constexpr int kFirstToCaptureOverlap = 12030;
+
 /// Works in the primary context, which it shares with the host program and never releases.
 class CudaChip final : public cuda_like::Chip {
  public:
@@ -59,6 +62,14 @@ class CudaDriver final : public cuda_like::StreamDriver {
   }
 
  private:
+  void start(const Dispatch& dispatch, Object function, unsigned group_size, const void** arguments) override {
+    if (!dispatch.overlaps) return StreamDriver::start(dispatch, function, group_size, arguments);
+    LaunchOption early{kStartsEarly, {1}};
+    const LaunchShape shape{
+        static_cast<unsigned>(dispatch.groups), {1, 1}, group_size, {1, 1}, 0, stream()->handle(), &early, 1};
+    stream()->call("launch a kernel", cuda::api().launch_with, &shape, function, arguments, nullptr);
+  }
+
   std::optional<BlasApi> blas_;
   std::optional<Cublas> cublas_;
 };
@@ -106,6 +117,7 @@ std::unique_ptr<Driver> open(int index) {
   info.target.compute_units = chip->attribute(kComputeUnits);
   info.target.shared_bytes = chip->attribute(kSharedBytes);
   info.target.blas = blas.has_value();
+  if (api().ask("tell its version", api().version) < kFirstToCaptureOverlap) info.target.overlaps = false;
   return std::make_unique<CudaDriver>(std::move(chip), compiler_for(capability, toolkit), std::move(info), blas);
 }
 
@@ -117,7 +129,8 @@ Target target_for(int capability) {
           .lanes = 32,
           .subgroups = true,
           .byte_dots = capability >= 61,
-          .matrix_cores = capability >= 80};
+          .matrix_cores = capability >= 80,
+          .overlaps = capability >= 90};
 }
 
 cuda_like::Compiler compiler_for(int capability, int newest_toolkit) {

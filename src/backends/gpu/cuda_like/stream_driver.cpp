@@ -131,8 +131,12 @@ void StreamDriver::launch(const Dispatch& dispatch) {
   *next++ = dispatch.call.data();
   *next = &dispatch.context;
   const auto& function = static_cast<const LoadedFunction&>(*dispatch.function);
-  stream_->call("launch a kernel", api().launch, function.handle, dispatch.groups, 1, 1, function.group_size, 1, 1, 0,
-                stream_->handle(), arguments.data(), nullptr);
+  start(dispatch, function.handle, function.group_size, arguments.data());
+}
+
+void StreamDriver::start(const Dispatch& dispatch, Object function, unsigned group_size, const void** arguments) {
+  stream_->call("launch a kernel", api().launch, function, dispatch.groups, 1, 1, group_size, 1, 1, 0,
+                stream_->handle(), arguments, nullptr);
 }
 
 void StreamDriver::copy(Region source, Region destination, std::int64_t bytes) {

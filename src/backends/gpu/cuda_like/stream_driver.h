@@ -38,6 +38,9 @@ class StreamDriver : public Driver {
  protected:
   const SharedStream& stream() const { return stream_; }
 
+  /// Launches a kernel whose arguments have been listed.
+  virtual void start(const Dispatch& dispatch, Object function, unsigned group_size, const void** arguments);
+
  private:
   const Api& api() const { return stream_->api(); }
 

@@ -21,17 +21,15 @@ struct Block {
   GLOBAL const u8* words;
   GLOBAL const u8* lone_scale;
   GLOBAL const u8* codebook;
-  /// Whether it lies in a panel.
-  bool is_aligned;
 };
 
 /// A row is given by its first block.
 typedef Block Row;
 
 FUNCTION Row row_of(GLOBAL const u8* data, GLOBAL const u8* codebook, const Weight weight, i64 row) {
-  Row first = {data, data, codebook, weight.is_aligned != 0};
-  if (first.is_aligned) {
-    const i64 place = block_place(row, 0, weight.rows.width / BLOCK_SIZE);
+  Row first = {data, data, codebook};
+  if (IS_ALIGNED) {
+    const u64 place = block_place(row, 0, (u64)weight.rows.width / BLOCK_SIZE);
     first.words += 4 * first_word(place, WORDS);
     first.lone_scale += weight.lone_scales + place * LONE_SCALE_BYTES;
   } else {
@@ -42,14 +40,23 @@ FUNCTION Row row_of(GLOBAL const u8* data, GLOBAL const u8* codebook, const Weig
   return first;
 }
 
-FUNCTION Block block_of(Row row, i64 block) {
-  row.words += block * (row.is_aligned ? kPanelRows * 4 * WORDS : BLOCK_BYTES);
-  row.lone_scale += block * (row.is_aligned ? kPanelRows * LONE_SCALE_BYTES : BLOCK_BYTES);
+FUNCTION Block block_of(Row row, u64 block) {
+  row.words += block * (IS_ALIGNED ? kPanelRows * 4 * WORDS : BLOCK_BYTES);
+  row.lone_scale += block * (IS_ALIGNED ? kPanelRows * LONE_SCALE_BYTES : BLOCK_BYTES);
   return row;
 }
 
+/// Asks for the steps [first, stop) of the weight's row `index`. The first row of a panel asks for all eight.
+FUNCTION void prefetch_steps(Row row, i64 index, int first, int stop) {
+  if (!IS_ALIGNED || (u32)index % kPanelRows != 0) return;
+  const int blocks = (stop - first) / (BLOCK_SIZE / kByteStep);
+  const Block start = block_of(row, first / (BLOCK_SIZE / kByteStep));
+  prefetch_bytes(start.words, blocks * kPanelRows * 4 * WORDS);
+  if (LONE_SCALE_BYTES == 2) prefetch_bytes(start.lone_scale, blocks * kPanelRows * LONE_SCALE_BYTES);
+}
+
 FUNCTION u32 word_of(Block block, u32 word) {
-  if (block.is_aligned) {
+  if (IS_ALIGNED) {
     if (words_together(WORDS) == 1) return ((GLOBAL const u32*)block.words)[word_distance(word, WORDS)];
     // A compiler may merge the loads of one vector's words.
     const uint4 four = ((GLOBAL const uint4*)block.words)[word / 4 * kPanelRows];

@@ -9,29 +9,42 @@
 #define STEP_WORDS (kByteStep / 4)
 #define GROUP_WORDS (STEP_WORDS / GROUPS)
 
-typedef RoundedStep Activations;
-
-/// A step of a row. Group g of its weights is scales[g] * its signed bytes + mins[g]. At twelve words, the steps of
-/// eight rows start in different banks of shared memory.
+/// A step of a row. Group g of its weights is scales[g] * its signed bytes + mins[g].
 struct Weights {
-  u32 codes[STEP_WORDS] __attribute__((aligned(16)));
-  float scales[2];
-  float mins[2];
+  u32 words[STEP_WORDS];
+  float scales[GROUPS];
+  float mins[GROUPS];
 };
+
+/// A step of a token, which is scale * its signed bytes, with the sum of each group.
+struct Activations {
+  u32 words[STEP_WORDS];
+  float scale;
+  float totals[GROUPS];
+};
+
+FUNCTION Activations read_activations(const Staged staged, int step) {
+  Activations x;
+  read_halves(staged, step, kStagedByteStep, x.words);
+  x.scale = read_factor(staged, step, 0);
+  x.totals[0] = read_factor(staged, step, 1);
+  x.totals[GROUPS - 1] = (GROUPS == 1 ? x.totals[0] : 0) + read_factor(staged, step, 2);
+  return x;
+}
 
 #if FORMAT == DTYPE_I8
 
 FUNCTION Weights read_step(Row row, u32 step) {
   Weights weights = {{0}, {1}, {0}};
-  if (row.is_aligned) {
-    load_vector(row, 2 * step, weights.codes);
-    load_vector(row, 2 * step + 1, weights.codes + 4);
+  if (IS_ALIGNED) {
+    load_vector(row, 2 * step, weights.words);
+    load_vector(row, 2 * step + 1, weights.words + 4);
     return weights;
   }
   UNROLL_FOR_REGISTERS
   for (int i = 0; i < kByteStep; ++i) {
     const i64 column = (i64)step * kByteStep + i;
-    if (column < row.width) weights.codes[i / 4] |= (u32)row.first[column * row.stride] << i % 4 * 8;
+    if (column < row.width) weights.words[i / 4] |= (u32)row.first[column * row.stride] << i % 4 * 8;
   }
   return weights;
 }
@@ -43,7 +56,7 @@ FUNCTION Weights read_step(Row row, u32 step) {
   const u32 first = step % (BLOCK_SIZE / kByteStep) * kByteStep;
   Weights weights = {{0}, {0}, {0}};
   UNROLL_FOR_REGISTERS
-  for (u32 word = 0; word < STEP_WORDS; ++word) weights.codes[word] = codes_at(block, first + 4 * word);
+  for (u32 word = 0; word < STEP_WORDS; ++word) weights.words[word] = codes_at(block, first + 4 * word);
   UNROLL_FOR_REGISTERS
   for (u32 group = 0; group < GROUPS; ++group) {
     const Line line = line_at(block, first + 16 * group);
@@ -55,13 +68,9 @@ FUNCTION Weights read_step(Row row, u32 step) {
 
 #endif
 
-/// Adds a group whose codes have the product `dot`. It is a macro so that steps can lie in any kind of memory.
-#define WITH_GROUP(sum, dot, weights, x, group)                                    \
-  with_scaled(sum, dot, (weights).scales[group], (weights).mins[group], (x).scale, \
-              GROUPS == 2 ? (x).totals[group] : (x).totals[0] + (x).totals[1])
-
-FUNCTION float with_scaled(float sum, i32 dot, float scale, float min, float x_scale, float x_total) {
-  sum = fma((float)dot * scale, x_scale, sum);
+/// Adds a group, given the product of the codes times the weights' scale.
+FUNCTION float with_group(float sum, float scaled_dot, float x_scale, float min, float x_total) {
+  sum = fma(scaled_dot, x_scale, sum);
   return HAS_MINS ? fma(min, x_total, sum) : sum;
 }
 
@@ -71,9 +80,9 @@ FUNCTION float with_step(float sum, const Weights weights, const Activations x) 
     i32 dot = 0;
     UNROLL_FOR_REGISTERS
     for (int i = 0; i < GROUP_WORDS; ++i) {
-      dot = byte_dot(weights.codes[group * GROUP_WORDS + i], x.codes[group * GROUP_WORDS + i], dot);
+      dot = byte_dot(weights.words[group * GROUP_WORDS + i], x.words[group * GROUP_WORDS + i], dot);
     }
-    sum = WITH_GROUP(sum, dot, weights, x, group);
+    sum = with_group(sum, (float)dot * weights.scales[group], x.scale, weights.mins[group], x.totals[group]);
   }
   return sum;
 }

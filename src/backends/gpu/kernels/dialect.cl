@@ -8,6 +8,12 @@
 //   BARRIER()                every item of the group must reach the same one
 //   UNROLL                   comes before a loop of fixed length
 //   UNROLL_FOR_REGISTERS     the same, where the only purpose is to keep an array out of a GPU's memory
+//   UNROLL_FOR_LOADS         comes before any loop whose loads should be under way four at a time
+//   NEVER_UNROLL             comes before a loop that is long or seldom runs
+//
+// With HAS_OVERLAP, a kernel starts while those before it still run, and must AWAIT_EARLIER() before it reads or writes
+// any memory. The assembler makes that the first statement of a KERNEL. An EARLY_KERNEL places it itself, so as to ask
+// for its weights first.
 //
 // There is no implicit contraction: write fma(). There is no float64, and no arithmetic on vectors or on f16.
 
@@ -31,9 +37,18 @@ typedef unsigned u32;
 #define AS(Type, name) ((GLOBAL const Type*)BYTES(name))
 #define WRITTEN_AS(Type, name) ((GLOBAL Type*)WRITTEN_BYTES(name))
 #define IS_GIVEN(name) (name##_offset >= 0)
+#define OR_NULL(Type, name) (IS_GIVEN(name) ? AS(Type, name) : (GLOBAL const Type*)0)
 
 #define GROUP (context.first_group + GROUP_OF_DISPATCH)
 #define GLOBAL_ITEM (GROUP * GROUP_SIZE + ITEM)
+
+#define EARLY_KERNEL KERNEL
+
+#if !HAS_OVERLAP
+#define AWAIT_EARLIER()
+/// A hint that memory will be read, which starts and ends at multiples of 16 bytes.
+FUNCTION void prefetch_bytes(GLOBAL const u8* first, int count) {}
+#endif
 
 FUNCTION i64 min64(i64 a, i64 b) { return a < b ? a : b; }
 FUNCTION i64 max64(i64 a, i64 b) { return a < b ? b : a; }

@@ -5,6 +5,15 @@
 #define NATIVE_SHUFFLE(bits, lane) __shfl_sync(0xFFFFFFFFU, bits, lane)
 #define NATIVE_BYTE_DOT(a, b, sum) __dp4a(a, b, sum)
 
+#if HAS_OVERLAP
+/// Lets the next kernel start too.
+#define AWAIT_EARLIER() asm volatile("griddepcontrol.launch_dependents; griddepcontrol.wait;" ::: "memory")
+
+FUNCTION void prefetch_bytes(const unsigned char* first, int count) {
+  if (count > 0) asm volatile("cp.async.bulk.prefetch.L2.global [%0], %1;" ::"l"(first), "r"(count));
+}
+#endif
+
 FUNCTION float f16_to_float(unsigned short bits) {
   float value;
   asm("cvt.f32.f16 %0, %1;" : "=f"(value) : "h"(bits));

@@ -9,9 +9,10 @@ typedef unsigned long long u64;
 #define LOCAL
 #define SHARED __shared__
 #define TABLE static __device__ const
-#define RESTRICT __restrict__
 #define UNROLL _Pragma("unroll")
 #define UNROLL_FOR_REGISTERS UNROLL
+#define NEVER_UNROLL _Pragma("unroll 1")
+#define UNROLL_FOR_LOADS _Pragma("unroll 4")
 
 #define ITEM ((int)threadIdx.x)
 #define GROUP_OF_DISPATCH ((i64)blockIdx.x)

@@ -11,9 +11,10 @@ typedef ulong u64;
 #define LOCAL __local
 #define SHARED __local
 #define TABLE __constant
-#define RESTRICT restrict
 #define UNROLL _Pragma("unroll")
 #define UNROLL_FOR_REGISTERS
+#define NEVER_UNROLL
+#define UNROLL_FOR_LOADS
 
 #define ITEM ((int)get_local_id(0))
 #define GROUP_OF_DISPATCH ((i64)get_group_id(0))

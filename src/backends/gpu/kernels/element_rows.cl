@@ -4,13 +4,17 @@ struct Row {
   GLOBAL const u8* first;
   i64 stride;
   i64 width;
-  bool is_aligned;
 };
 
 FUNCTION Row row_of(GLOBAL const u8* data, GLOBAL const u8* codebook, const Weight weight, i64 index) {
-  const Row row = {data + row_start(weight.rows, index) * BLOCK_BYTES, weight.rows.step, weight.rows.width,
-                   weight.is_aligned != 0};
+  const Row row = {data + row_start(weight.rows, index) * BLOCK_BYTES, weight.rows.step, weight.rows.width};
   return row;
+}
+
+/// Asks for the steps [first, stop) of a row.
+FUNCTION void prefetch_steps(Row row, i64 index, int first, int stop) {
+  const int step_bytes = (HAS_FLOATS ? kFloatStep : kByteStep) * BLOCK_BYTES;
+  if (IS_ALIGNED) prefetch_bytes(row.first + (i64)first * step_bytes, (stop - first) * step_bytes);
 }
 
 /// The 16 bytes at this place of an aligned row.

@@ -1,12 +1,25 @@
-// A tile's arithmetic on floats. An item takes 4 rows, 32 apart, of 8 tokens. product_tiles.cl says what is defined.
+// A tile's arithmetic on floats. product_tiles.cl says what is defined.
 
-FUNCTION int row_of_sum(int sum) { return ITEM % 32 + sum % 4 * 32; }
-FUNCTION int token_of_sum(int sum) { return ITEM / 32 * 8 + sum / 4; }
-FUNCTION bool has_sums(i64 rows, int tokens) { return row_of_sum(0) < rows && token_of_sum(0) < tokens; }
+typedef TileWords TileStep;
 
-FUNCTION void add_tile_step(LOCAL const Weights* rows, LOCAL const Activations* tokens, float* sums) {
-  UNROLL_FOR_REGISTERS
-  for (int sum = 0; sum < ITEM_SUMS; ++sum) {
-    sums[sum] = with_step(sums[sum], rows[row_of_sum(sum)], tokens[token_of_sum(sum)]);
+FUNCTION void put_row(LOCAL TileStep* step, int row, const Weights weights) {
+  put_words(step->rows[0] + row, kTileRows, weights.words);
+}
+
+FUNCTION void put_token(LOCAL TileStep* step, int token, const Activations x) {
+  put_words(step->tokens[0] + token, TOKENS, x.words);
+}
+
+FUNCTION void add_tile_step(LOCAL const TileStep* step, Patch* patch) {
+  Columns tokens[kFragmentsAcross];
+  FOR_EACH(across, kFragmentsAcross) tokens[across] = patch_tokens(step, across);
+  FOR_EACH(down, kFragmentsDown) {
+    const Rows rows = patch_rows(step, down);
+    FOR_EACH(across, kFragmentsAcross) {
+      // Matrix cores round their sums toward zero, which a long row would accumulate.
+      float dots[4] = {0};
+      multiply_floats(rows, tokens[across], FORMAT == DTYPE_F32 ? kNeitherExact : kRowsExact, dots);
+      FOR_EACH(dot, 4) patch->sums[down][across][dot] += dots[dot];
+    }
   }
 }

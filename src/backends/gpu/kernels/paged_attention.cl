@@ -9,18 +9,22 @@ KERNEL void attend_runs(PAGED_PARAMETERS) {
   SHARED i64 key_starts[kAttentionTile];
   SHARED int row_positions[kAttentionTile];
   DECLARE_PLACES;
-  const PagedTask task = task_of(call, GROUP);
   const int tile_tokens = kAttentionTile / call.task_heads;
+  const PagedTask task = task_of(call, GROUP, tile_tokens);
   const bool leads = task.token % tile_tokens == 0 || !continues_run(places, task.token);
   int tokens = 0;
+  int first_position = 0x7FFFFFFF;
   int last_position = -1;
   if (leads && is_in_run(places, task.token)) {
+    const int most = tile_tokens - (int)(task.token % tile_tokens);
     do {
-      last_position = (int)max64(last_position, position_of(places, task.token + tokens));
-      ++tokens;
-    } while ((task.token + tokens) % tile_tokens != 0 && continues_run(places, task.token + tokens));
+      const int position = position_of(places, task.token + tokens);
+      if (position >= 0) first_position = (int)min64(first_position, position);
+      last_position = (int)max64(last_position, position);
+    } while (++tokens < most && continues_run(places, task.token + tokens));
   }
-  i64 first_key = task.part * kAttentionTile;
+  const int earliest = first_seen(call, first_position);
+  i64 first_key = first_tile_of(call, task.part, earliest);
   if (first_key > last_position) return;
 
   const int rows = tokens * task.heads;
@@ -35,20 +39,20 @@ KERNEL void attend_runs(PAGED_PARAMETERS) {
   do {
     if (ITEM < kAttentionTile) {
       const i64 key = first_key + ITEM;
-      key_starts[ITEM] =
-          key <= last_position ? slot_start(places, sequence_of(places, task.token), task.kv_head, key) : -1;
+      const bool is_seen = key >= earliest && key <= last_position;
+      key_starts[ITEM] = is_seen ? slot_start(places, sequence_of(places, task.token), task.kv_head, key) : -1;
     }
     BARRIER();
     Tile scores;
     multiply_rows(&memory, head_rows(BYTES(queries), call.query_strides[2], head_dim, call.dtype), query_starts,
-                  head_rows(BYTES(key_pages), 1, head_dim, call.cache.dtype), key_starts, &scores);
+                  head_rows(BYTES(key_pages), 1, head_dim, CACHE), key_starts, &scores);
     FOR_OWN(i, kOwnRows) {
       FOR_OWN(j, kOwnColumns) {
-        const bool is_seen = first_key + own_column(j) <= row_positions[own_row(i)];
-        scores.at[i][j] = is_seen ? call.scale * scores.at[i][j] : -INFINITY;
+        scores.at[i][j] = score_of(call, OR_NULL(float, bias), task.first_head + own_row(i) % task.heads,
+                                   row_positions[own_row(i)] - (int)first_key - own_column(j), scores.at[i][j]);
       }
     }
-    extend_softmax(&memory, &softmax, &scores, head_rows(BYTES(value_pages), 1, head_dim, call.cache.dtype), key_starts,
+    extend_softmax(&memory, &softmax, &scores, head_rows(BYTES(value_pages), 1, head_dim, CACHE), key_starts,
                    task.first_channel);
     first_key += call.parts * kAttentionTile;
   } while (first_key <= last_position);
@@ -71,14 +75,18 @@ KERNEL void merge_parts(PLACE_INPUTS, INPUT(partials), OUTPUT(result), CALL(Page
   const i64 channel = take_digit(&row, call.cache.head_dim);
   const int position = position_of(places, quotient(row, call.heads));
   if (position < 0) return;
-  const int parts = (int)min64(call.parts, position / kAttentionTile + 1);
+  const u32 first = first_seen(call, position) / kAttentionTile;
+  const u32 stop = first + (u32)min64(call.parts, position / kAttentionTile + 1 - first);
   float top = LOWEST_SCORE;
-  for (int part = 0; part < parts; ++part)
-    top = fmax(top, AS(float, partials)[partial_start(call, row, part) + kPartialTop]);
+  UNROLL_FOR_LOADS
+  for (u32 tile = first; tile < stop; ++tile) {
+    top = fmax(top, AS(float, partials)[partial_start(call, row, tile % call.parts) + kPartialTop]);
+  }
   float total = 0;
   float sum = 0;
-  for (int part = 0; part < parts; ++part) {
-    GLOBAL const float* partial = AS(float, partials) + partial_start(call, row, part);
+  UNROLL_FOR_LOADS
+  for (u32 tile = first; tile < stop; ++tile) {
+    GLOBAL const float* partial = AS(float, partials) + partial_start(call, row, tile % call.parts);
     const float kept = exp(partial[kPartialTop] - top);
     total = fma(kept, partial[kPartialTotal], total);
     sum = fma(kept, partial[kPartialSums + channel], sum);

@@ -8,7 +8,7 @@ enum {
   kItemsPerKey = GROUP_SIZE / kAttentionTile,
   kItemsPerHead = GROUP_SIZE / kTokenHeads,
   /// The loads that an item has under way.
-  kFetches = 4
+  kFetches = 8
 };
 
 struct DecodingMemory {
@@ -43,17 +43,20 @@ FUNCTION void multiply_key(LOCAL DecodingMemory* memory, const HeadRows keys, i6
   FOR_OWN(head, kTokenHeads) { ((LOCAL float*)memory->shares)[head * GROUP_SIZE + ITEM] = shares[head]; }
 }
 
-FUNCTION float key_score(LOCAL const DecodingMemory* memory, int head, int key, float scale) {
+/// The score of a key of the tile for the head whose softmax this item works on. The tile starts `distance` back.
+FUNCTION float key_score(const PagedAttentionCall call, GLOBAL const float* bias, const PagedTask task,
+                         LOCAL const DecodingMemory* memory, int distance, int key) {
+  const int head = ITEM / kItemsPerHead;
+  if (head >= task.heads || memory->key_starts[key] < 0) return -INFINITY;
   const float4 shares = memory->shares[head * kAttentionTile + key];
-  return memory->key_starts[key] < 0 ? -INFINITY : scale * ((shares.x + shares.y) + (shares.z + shares.w));
+  return score_of(call, bias, task.first_head + head, distance - key, (shares.x + shares.y) + (shares.z + shares.w));
 }
 
 /// Takes two keys into the softmax of one head, whose top and whose total over this item's keys are given.
-FUNCTION void weigh_keys(LOCAL DecodingMemory* memory, LOCAL float* exchange, float scale, float* top, float* total) {
+FUNCTION void weigh_keys(LOCAL DecodingMemory* memory, LOCAL float* exchange, float score, float other_score,
+                         float* top, float* total) {
   const int head = ITEM / kItemsPerHead;
   const int key = ITEM % kItemsPerHead;
-  const float score = key_score(memory, head, key, scale);
-  const float other_score = key_score(memory, head, key + kItemsPerHead, scale);
   const float new_top = fold_lanes(exchange, kFoldMax, fmax(*top, fmax(score, other_score)), kItemsPerHead);
   const float kept = exp(*top - new_top);
   const float weight = exp(score - new_top);
@@ -94,9 +97,10 @@ KERNEL void attend_tokens(PAGED_PARAMETERS) {
   SHARED DecodingMemory memory;
   DECLARE_EXCHANGE;
   DECLARE_PLACES;
-  const PagedTask task = task_of(call, GROUP);
+  const PagedTask task = task_of(call, GROUP, 1);
   const int position = call.has_tiles && is_in_run(places, task.token) ? -1 : position_of(places, task.token);
-  i64 first_key = task.part * kAttentionTile;
+  const int earliest = first_seen(call, position);
+  i64 first_key = first_tile_of(call, task.part, earliest);
   if (first_key > position) return;
 
   const int head_dim = call.cache.head_dim;
@@ -116,11 +120,17 @@ KERNEL void attend_tokens(PAGED_PARAMETERS) {
   }
   do {
     const i64 key = first_key + ITEM / kItemsPerKey;
-    const i64 start = key <= position ? slot_start(places, sequence, task.kv_head, key) : -1;
-    if (ITEM % kItemsPerKey == 0) memory.key_starts[ITEM / kItemsPerKey] = start;
+    const i64 start = key >= earliest && key <= position ? slot_start(places, sequence, task.kv_head, key) : -1;
+    if (ITEM % kItemsPerKey == 0) {
+      memory.key_starts[ITEM / kItemsPerKey] = start;
+      prefetch_slot(BYTES(key_pages), BYTES(value_pages), start, head_dim);
+    }
     multiply_key(&memory, head_rows(BYTES(key_pages), 1, head_dim, CACHE), start, task.heads);
     BARRIER();
-    weigh_keys(&memory, exchange, call.scale, &top, &total);
+    const int distance = position - (int)first_key;
+    const int own_key = ITEM % kItemsPerHead;
+    weigh_keys(&memory, exchange, key_score(call, OR_NULL(float, bias), task, &memory, distance, own_key),
+               key_score(call, OR_NULL(float, bias), task, &memory, distance, own_key + kItemsPerHead), &top, &total);
     BARRIER();
     add_values(&memory, head_rows(BYTES(value_pages), 1, head_dim, CACHE), fours, task.heads, sums);
     BARRIER();

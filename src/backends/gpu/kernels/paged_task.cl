@@ -4,8 +4,8 @@
 #include "backends/gpu/kernels/attention_tiles.cl"
 #include "backends/gpu/kernels/places.cl"
 
-#define PAGED_PARAMETERS                                                                                \
-  INPUT(key_pages), INPUT(value_pages), PLACE_INPUTS, INPUT(queries), OUTPUT(result), OUTPUT(partials), \
+#define PAGED_PARAMETERS                                                                                             \
+  INPUT(key_pages), INPUT(value_pages), PLACE_INPUTS, INPUT(queries), INPUT(bias), OUTPUT(result), OUTPUT(partials), \
       CALL(PagedAttentionCall)
 
 struct PagedTask {
@@ -17,7 +17,8 @@ struct PagedTask {
   int first_channel;
 };
 
-FUNCTION PagedTask task_of(const PagedAttentionCall call, i64 group) {
+/// Tokens go in tiles of `tile_tokens`. The first of each most often has all its work, so those are dealt out first.
+FUNCTION PagedTask task_of(const PagedAttentionCall call, i64 group, int tile_tokens) {
   PagedTask task;
   task.first_channel = (int)take_digit(&group, call.slabs) * kSlabChannels;
   const i64 first =
@@ -27,7 +28,9 @@ FUNCTION PagedTask task_of(const PagedAttentionCall call, i64 group) {
   task.first_head = task.kv_head * call.heads_per_kv + first;
   task.part = (int)take_digit(&group, call.parts);
   // The last tokens see the most keys, so they go first.
-  task.token = call.cache.tokens - 1 - group;
+  const i64 tiles = quotient(call.cache.tokens + tile_tokens - 1, tile_tokens);
+  task.token = (tiles - 1 - take_digit(&group, tiles)) * tile_tokens;
+  task.token += group;
   return task;
 }
 
@@ -42,6 +45,34 @@ FUNCTION bool is_in_run(const Places places, i64 token) {
 
 FUNCTION i64 query_start(const PagedAttentionCall call, i64 token, i64 head) {
   return token * call.query_strides[0] + head * call.query_strides[1];
+}
+
+FUNCTION int first_seen(const PagedAttentionCall call, int position) {
+  return (int)max64((i64)position + 1 - call.window, 0);
+}
+
+/// The start of a part's first tile that ends after `key`.
+FUNCTION i64 first_tile_of(const PagedAttentionCall call, int part, int key) {
+  const u32 tile = key / kAttentionTile;
+  return (i64)(tile + (part + call.parts - tile % call.parts) % call.parts) * kAttentionTile;
+}
+
+/// For a key that lies `distance` before the token.
+FUNCTION float score_of(const PagedAttentionCall call, GLOBAL const float* bias, i64 head, int distance,
+                        float product) {
+  if (distance < 0 || distance >= call.window) return -INFINITY;
+  float score = call.scale * product;
+  if (call.soft_cap > 0) score = call.soft_cap * tanh(score / call.soft_cap);
+  if (bias) score += bias[head * call.bias_strides[0] + min64(distance, call.distances - 1) * call.bias_strides[1]];
+  return score;
+}
+
+/// Asks for the key and the value that start at an element of the pages, if they are whole vectors of floats.
+FUNCTION void prefetch_slot(GLOBAL const u8* key_pages, GLOBAL const u8* value_pages, i64 start, int head_dim) {
+  const int bytes = CACHE == DTYPE_F32 ? 4 : 2;
+  if (CACHE == DTYPE_Q8_0 || start < 0 || ((u64)key_pages | (u64)value_pages | head_dim * bytes) % 16 != 0) return;
+  prefetch_bytes(key_pages + start * bytes, head_dim * bytes);
+  prefetch_bytes(value_pages + start * bytes, head_dim * bytes);
 }
 
 /// The index of the partial result of a row of the result.

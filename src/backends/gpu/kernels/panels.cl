@@ -3,13 +3,13 @@
 #include "backends/gpu/calls/weight.h"
 
 /// Counts the blocks in their packed order, which is that of the lone scales.
-FUNCTION i64 block_place(i64 row, i64 block, i64 blocks_in_row) {
+FUNCTION u64 block_place(u64 row, u64 block, u64 blocks_in_row) {
   return (row / kPanelRows * blocks_in_row + block) * kPanelRows + row % kPanelRows;
 }
 
 FUNCTION u32 words_together(u32 words) { return words % 4 == 0 ? 4 : 1; }
 
-FUNCTION i64 first_word(i64 place, u32 words) {
+FUNCTION u64 first_word(u64 place, u32 words) {
   return (place - place % kPanelRows) * words + place % kPanelRows * words_together(words);
 }
 

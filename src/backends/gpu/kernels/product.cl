@@ -1,56 +1,78 @@
 // What the kernels of a product share: their parameters, each group's part of the result, and the epilogue.
 //
-// `staged` holds the activations as steps, token by token. With experts, it follows `order`, which names the row of the
-// result for each place, and `batches` say which matrix the places take.
+// With experts, the staged tokens follow `order`, which names the row of the result for each, and `batches` say which
+// matrix they take.
 
 #include "backends/gpu/kernels/activations.cl"
 
-#define PRODUCT_PARAMETERS                                                                                           \
-  INPUT(weight), INPUT(codebook), INPUT(staged), INPUT(batches), INPUT(order), INPUT(scale), INPUT(bias), INPUT(up), \
-      INPUT(residual), OUTPUT(result), CALL(ProductCall)
+#define PRODUCT_PARAMETERS                                                                                       \
+  INPUT(weight0), INPUT(bias0), OUTPUT(result0), INPUT(weight1), INPUT(bias1), OUTPUT(result1), INPUT(weight2),  \
+      INPUT(bias2), OUTPUT(result2), INPUT(codebook), INPUT(staged), INPUT(batches), INPUT(order), INPUT(scale), \
+      INPUT(up), INPUT(residual), OUTPUT(partials), CALL(ProductCall)
 
-#define OR_NULL(Type, name) (IS_GIVEN(name) ? AS(Type, name) : (GLOBAL const Type*)0)
+/// An index would move the kernel's parameters to each item's stack.
+#define ONE_OF(which, first, second, third) ((which) == 0 ? (first) : ((which) == 1 ? (second) : (third)))
 
-/// A group's part: a batch of tokens, and the rows of its matrix from `first_row`.
+/// A group's part: the rows from `first_row` of one of the weights, for a batch of tokens.
 struct Share {
-  i64 matrix;
+  int which;
+  i64 outputs;
   i64 first_row;
+  i64 batch;
+  /// What is known only once the earlier kernels have ended.
+  i64 matrix;
   i64 first_token;
   int tokens;
-  /// None if there are no tokens.
-  int steps;
 };
 
 /// Groups that read the same weights are neighbours, and so meet in the cache.
-FUNCTION Share share_of(GLOBAL const Batch* batches, i64 count, i64 live, int steps, i64 group, int rows, int tokens) {
-  const i64 strip = quotient(group, count);
-  const i64 index = group - strip * count;
-  Batch batch = {0, index * tokens, max64(min64(live - index * tokens, tokens), 0)};
-  if (batches) batch = batches[index];
-  const Share share = {batch.matrix, strip * rows, batch.first, (int)batch.tokens, batch.tokens > 0 ? steps : 0};
+FUNCTION Share share_of(const ProductCall call, i64 group, int rows) {
+  const i64 strip = call.batches == 1 ? group : quotient(group, call.batches);
+  Share share = {0, call.outputs[0], strip * rows, group - strip * call.batches, 0, 0, 0};
+  UNROLL
+  for (int next = 1; next < kMostWeights; ++next) {
+    if (share.first_row < share.outputs) break;
+    share.first_row -= (share.outputs + rows - 1) & -(i64)rows;
+    share.which = next;
+    share.outputs = call.outputs[next];
+  }
   return share;
 }
 
-#define SHARE(row_count, token_count) \
-  share_of(OR_NULL(Batch, batches), call.batches, LIVE_ROWS(call.tokens), call.steps, GROUP, row_count, token_count)
+FUNCTION Share with_tokens(Share share, GLOBAL const Batch* batches, i64 live) {
+  Batch batch = {0, share.batch * TOKENS, max64(min64(live - share.batch * TOKENS, TOKENS), 0)};
+  if (batches) batch = batches[share.batch];
+  share.matrix = batch.matrix;
+  share.first_token = batch.first;
+  share.tokens = (int)batch.tokens;
+  return share;
+}
+
+#define WITH_TOKENS(share) with_tokens(share, OR_NULL(Batch, batches), LIVE_ROWS(call.tokens))
 
 /// A row of the share. The matrix's last stands in for those past it, whose sums are then dropped.
-#define WEIGHT_ROW(share, row)                        \
-  row_of(BYTES(weight), BYTES(codebook), call.weight, \
-         (share).matrix* call.outputs + min64((share).first_row + (row), call.outputs - 1))
-
-/// The first step of a token of the share.
-#define TOKEN_STEPS(share, token) (AS(Activations, staged) + ((share).first_token + (token)) * call.steps)
-
-/// Tests the layout once for the step, and not for each of its loads.
-FUNCTION Weights step_of(Row row, u32 step) {
-  if (row.is_aligned) {
-    row.is_aligned = true;
-    return read_step(row, step);
-  }
-  row.is_aligned = false;
-  return read_step(row, step);
+FUNCTION i64 row_index(const Share share, int row) {
+  return share.matrix * share.outputs + min64(share.first_row + row, share.outputs - 1);
 }
+
+FUNCTION Weight weight_numbered(const ProductCall call, int which) {
+  Weight weight = call.weight;
+  weight.lone_scales = ONE_OF(which, call.lone_scales[0], call.lone_scales[1], call.lone_scales[2]);
+  return weight;
+}
+
+#define WEIGHT_ROW(which, index)                                                                                       \
+  row_of(ONE_OF(which, BYTES(weight0), BYTES(weight1), BYTES(weight2)), BYTES(codebook), weight_numbered(call, which), \
+         index)
+
+FUNCTION Staged staged_token(GLOBAL const u8* data, int tokens, int token) {
+  const Staged staged = {data, tokens, token};
+  return staged;
+}
+
+/// A token of the share.
+#define STAGED_TOKEN(share, token) \
+  staged_token(BYTES(staged), (int)call.tokens.rows, (int)(share).first_token + (token))
 
 struct Epilogue {
   GLOBAL const i64* order;
@@ -59,26 +81,44 @@ struct Epilogue {
   GLOBAL const float* up;
   GLOBAL const float* residual;
   GLOBAL u8* result;
-  i64 outputs;
+  int is_gated;
   int activation;
   int dtype;
 };
 
-#define DECLARE_EPILOGUE                                                                           \
-  const Epilogue epilogue = {OR_NULL(i64, order), OR_NULL(float, scale),    OR_NULL(float, bias),  \
-                             OR_NULL(float, up),  OR_NULL(float, residual), WRITTEN_BYTES(result), \
-                             call.outputs,        call.activation,          call.dtype}
+#define DECLARE_EPILOGUE(share)                                                                      \
+  const Epilogue epilogue = {                                                                        \
+      OR_NULL(i64, order),                                                                           \
+      OR_NULL(float, scale),                                                                         \
+      ONE_OF((share).which, OR_NULL(float, bias0), OR_NULL(float, bias1), OR_NULL(float, bias2)),    \
+      OR_NULL(float, up),                                                                            \
+      OR_NULL(float, residual),                                                                      \
+      ONE_OF((share).which, WRITTEN_BYTES(result0), WRITTEN_BYTES(result1), WRITTEN_BYTES(result2)), \
+      call.is_gated,                                                                                 \
+      call.activation,                                                                               \
+      call.dtype}
 
-/// Takes the sum for a row and a token of the share to the result, if there are such.
-FUNCTION void finish(const Epilogue epilogue, const Share share, int row, int token, float value) {
+/// Where a row and a token of the share lie in the result, or -1 if there are no such.
+FUNCTION i64 result_index(const Epilogue epilogue, const Share share, int row, int token) {
   const i64 output = share.first_row + row;
-  if (token >= share.tokens || output >= epilogue.outputs) return;
+  if (token >= share.tokens || output >= share.outputs) return -1;
   const i64 place = share.first_token + token;
-  const i64 at = (epilogue.order ? epilogue.order[place] : place) * epilogue.outputs + output;
+  return (epilogue.order ? epilogue.order[place] : place) * share.outputs + output;
+}
+
+/// All that comes before the residual. `up_sum` counts if the product is gated.
+FUNCTION float shaped(const Epilogue epilogue, i64 output, i64 at, float value, float up_sum) {
   if (epilogue.scale) value *= epilogue.scale[output];
   if (epilogue.bias) value += epilogue.bias[output];
   if (epilogue.activation >= 0) value = activated(epilogue.activation, value);
   if (epilogue.up) value *= epilogue.up[at];
-  if (epilogue.residual) value += epilogue.residual[at];
-  store_float(epilogue.result, at, epilogue.dtype, value);
+  return epilogue.is_gated ? value * up_sum : value;
+}
+
+/// Takes the sum for a row and a token of the share to the result, if there are such.
+FUNCTION void finish(const Epilogue epilogue, const Share share, int row, int token, float sum, float up_sum) {
+  const i64 at = result_index(epilogue, share, row, token);
+  if (at < 0) return;
+  const float value = shaped(epilogue, share.first_row + row, at, sum, up_sum);
+  store_float(epilogue.result, at, epilogue.dtype, epilogue.residual ? value + epilogue.residual[at] : value);
 }

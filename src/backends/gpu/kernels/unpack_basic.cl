@@ -9,8 +9,12 @@ FUNCTION u32 five_bit_codes(Block block, u32 field, u32 at) {
 
 #define GROUPS 1
 #define HAS_MINS 0
-FUNCTION u32 codes_at(Block block, u32 at) { return centred(four_of(block, 2, 4, 16, at), 8); }
-FUNCTION Line line_at(Block block, u32 at) { return line_of(lone_f16(block), 0); }
+
+/// Codes in the upper halves of their bytes take fewer operations to centre, and a sixteenth of the scale.
+FUNCTION u32 codes_at(Block block, u32 at) {
+  return (word_at(block, 2, at % 16 / 4) << (at < 16 ? 4 : 0) & each_byte(0xF0)) ^ each_byte(128);
+}
+FUNCTION Line line_at(Block block, u32 at) { return line_of(lone_f16(block) * 0.0625F, 0); }
 
 #elif FORMAT == DTYPE_Q4_1
 

@@ -1,8 +1,9 @@
 // The kernels that read a weight of the type FORMAT, whose blocks have BLOCK_SIZE weights in BLOCK_BYTES bytes, with
-// their words from WORDS_START. The order of these files matters: each builds on those before it.
+// their words from WORDS_START. steps/weight.h explains IS_ALIGNED and TOKENS. Each file builds on those before it.
 
 // clang-format off
 #include "backends/gpu/calls/product.h"
+#include "backends/gpu/kernels/staged.cl"
 #include "backends/gpu/kernels/take.cl"
 
 #define HAS_FLOATS (FORMAT <= DTYPE_BF16)
@@ -15,8 +16,11 @@
 #include "backends/gpu/kernels/unpack_k.cl"
 #include "backends/gpu/kernels/unpack_table.cl"
 #include "backends/gpu/kernels/unpack_grid.cl"
-#include "backends/gpu/kernels/decode.cl"
 #endif
+
+#if TOKENS == 0
+#include "backends/gpu/kernels/decode.cl"
+#else
 
 #if HAS_FLOATS
 #include "backends/gpu/kernels/float_steps.cl"
@@ -25,6 +29,12 @@
 #endif
 
 #include "backends/gpu/kernels/product.cl"
+
+#if TOKENS < 32
 #include "backends/gpu/kernels/product_vectors.cl"
+#else
 #include "backends/gpu/kernels/product_tiles.cl"
+#endif
+
+#endif
 // clang-format on

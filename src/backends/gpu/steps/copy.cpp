@@ -70,7 +70,7 @@ void take(Recipe& recipe, const Side& table, Operand indices, Operand destinatio
   const DType dtype = table.layout.dtype;
   const std::int64_t count = call.destination.rows * call.destination.width;
   if (is_quantized(dtype)) {
-    recipe.launch(weight_variant(dtype), "take_blocks", groups_for(count / 4),
+    recipe.launch(weight_variant(table.layout, recipe.target(), 0), "take_blocks", groups_for(count / 4),
                   {table.operand, add_codebook(recipe, dtype), indices, destination}, call);
   } else {
     recipe.launch({"copy.cl"}, "take_elements", groups_for(count), {table.operand, indices, destination}, call);
@@ -132,8 +132,8 @@ void convert(Recipe& recipe, const Side& from, const Side& to, Rows rows) {
 
 void repack(Recipe& recipe, const Layout& layout, bool to_panels) {
   const DType dtype = layout.dtype;
-  const RepackCall call{layout.shape[0],
-                        layout.shape[1] / block_size(dtype),
+  const RepackCall call{row_count(layout),
+                        layout.shape[-1] / block_size(dtype),
                         lone_scales_offset(dtype, layout.shape),
                         static_cast<i32>(block_bytes(dtype)),
                         static_cast<i32>(words_start(dtype)),

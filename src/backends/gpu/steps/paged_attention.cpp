@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <limits>
 
 #include "backends/gpu/steps.h"
 #include "backends/gpu/steps/rope.h"
@@ -23,6 +24,7 @@ constexpr std::int64_t kWidestHead = 4 * Variant::kGroupSize;
 constexpr std::int64_t kMostUntiledTokens = 4;
 constexpr std::int64_t kGroupsPerUnit = 8;
 constexpr std::int64_t kMostParts = 64;
+constexpr std::int64_t kNoWindow = std::numeric_limits<i32>::max();
 
 PagedCache cache_of(const NodeSpec& spec) {
   const Layout& pages = spec.inputs[In::kKeyPages];
@@ -70,10 +72,6 @@ std::int64_t parts_for(const PagedCache& cache, const Target& target) {
 void write_paged_attention(Recipe& recipe, const NodeSpec& spec) {
   if (refuses_wide_heads(recipe, spec)) return;
   const auto& op = *spec.op.as<ops::PagedAttention>();
-  if (op.window > 0 || op.soft_cap > 0 || std::ssize(spec.inputs) > ops::PagedAttention::kDistanceBias) {
-    recipe.refuse("it has no window, soft cap or distance bias");
-    return;
-  }
   const Layout& queries = spec.inputs[ops::PagedAttention::kQueries];
   const PagedCache cache = cache_of(spec);
   PagedAttentionCall call{.cache = cache,
@@ -83,27 +81,37 @@ void write_paged_attention(Recipe& recipe, const NodeSpec& spec) {
                           .parts = static_cast<i32>(parts_for(cache, recipe.target())),
                           .has_tiles = cache.tokens > kMostUntiledTokens,
                           .dtype = static_cast<i32>(queries.dtype),
-                          .scale = op.scale};
+                          .scale = op.scale,
+                          .soft_cap = op.soft_cap,
+                          .window = static_cast<i32>(op.window > 0 ? std::min(op.window, kNoWindow) : kNoWindow)};
+  Operand bias;
+  if (constexpr int index = ops::PagedAttention::kDistanceBias; index < std::ssize(spec.inputs)) {
+    bias = input(index);
+    call.distances = spec.inputs[index].shape[1];
+    for (const int axis : {0, 1}) call.bias_strides[axis] = spec.inputs[index].strides[axis];
+  }
   const std::int64_t partial_floats = cache.tokens * call.heads * call.parts * (kPartialSums + cache.head_dim);
   const Operand partials = call.parts > 1 ? recipe.scratch(partial_floats * std::int64_t{sizeof(float)}) : Operand{};
 
-  const auto attend = [&](const Variant& variant, std::string_view kernel, std::int64_t most_heads,
-                          std::int64_t slabs) {
-    call.task_heads = static_cast<i32>(std::min(call.heads_per_kv, most_heads));
+  const auto attend = [&](const Variant& variant, std::string_view kernel, std::int64_t tokens, std::int64_t slabs) {
     call.slabs = static_cast<i32>(slabs);
     recipe.launch(variant, kernel,
-                  cache.tokens * call.parts * cache.kv_heads * ceil_divide(call.heads_per_kv, call.task_heads) * slabs,
+                  tokens * call.parts * cache.kv_heads * ceil_divide(call.heads_per_kv, call.task_heads) * slabs,
                   {input(In::kKeyPages), input(In::kValuePages), input(In::kPositions), input(In::kSequences),
-                   input(In::kPageTable), input(ops::PagedAttention::kQueries), output(0), partials},
+                   input(In::kPageTable), input(ops::PagedAttention::kQueries), bias, output(0), partials},
                   call);
   };
+  const Variant for_runs{"paged_attention.cl", {{"CACHE", cache.dtype}}};
   if (call.has_tiles != 0) {
-    attend({"paged_attention.cl"}, "attend_runs", kAttentionTile, ceil_divide(cache.head_dim, kSlabChannels));
+    call.task_heads = static_cast<i32>(std::min<std::int64_t>(call.heads_per_kv, kAttentionTile));
+    attend(for_runs, "attend_runs", round_up(cache.tokens, kAttentionTile / call.task_heads),
+           ceil_divide(cache.head_dim, kSlabChannels));
   }
-  attend({"paged_decoding.cl", {{"CACHE", cache.dtype}}}, "attend_tokens",
-         std::min<std::int64_t>(kTokenHeads, kTokenChannels / round_up(cache.head_dim, 4)), 1);
+  call.task_heads = static_cast<i32>(
+      std::min<std::int64_t>({call.heads_per_kv, kTokenHeads, kTokenChannels / round_up(cache.head_dim, 4)}));
+  attend({"paged_decoding.cl", for_runs.defines}, "attend_tokens", cache.tokens, 1);
   if (call.parts > 1) {
-    recipe.launch({"paged_attention.cl"}, "merge_parts", groups_for(queries.shape.count()),
+    recipe.launch(for_runs, "merge_parts", groups_for(queries.shape.count()),
                   {input(In::kPositions), input(In::kSequences), input(In::kPageTable), partials, output(0)}, call);
   }
 }

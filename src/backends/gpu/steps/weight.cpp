@@ -3,31 +3,39 @@
 #include <span>
 
 #include "backends/gpu/calls/product.h"
+#include "backends/gpu/calls/staging.h"
 #include "backends/gpu/packing.h"
 #include "backends/gpu/views.h"
 #include "formats/codebooks.h"
 
 namespace treadle::gpu {
+namespace {
 
-Variant weight_variant(DType dtype) {
+/// In a larger group, an item would have too few steps of a row to pay for finding them.
+constexpr int kVectorGroupSize = 128;
+
+}  // namespace
+
+bool is_aligned(const Layout& weight, const Target& target) {
+  if (is_quantized(weight.dtype)) return is_in_panels(weight, target);
+  return weight.packed && weight.shape[-1] % step_size(weight.dtype) == 0;
+}
+
+Variant weight_variant(const Layout& weight, const Target& target, std::int64_t tokens) {
   return {"weights.cl",
-          {{"FORMAT", static_cast<int>(dtype)},
-           {"BLOCK_SIZE", block_size(dtype)},
-           {"BLOCK_BYTES", block_bytes(dtype)},
-           {"WORDS_START", words_start(dtype)}}};
+          {{"FORMAT", static_cast<int>(weight.dtype)},
+           {"BLOCK_SIZE", block_size(weight.dtype)},
+           {"BLOCK_BYTES", block_bytes(weight.dtype)},
+           {"WORDS_START", words_start(weight.dtype)},
+           {"IS_ALIGNED", is_aligned(weight, target)},
+           {"TOKENS", tokens}},
+          tokens > 0 && tokens <= kFewTokens ? kVectorGroupSize : Variant::kGroupSize};
 }
 
 std::int64_t step_size(DType dtype) { return is_float(dtype) ? kFloatStep : kByteStep; }
 
 Weight weight_of(const Layout& layout, const Target& target) {
-  Weight weight{.rows = rows_of(unpacked(layout))};
-  if (is_in_panels(layout, target)) {
-    weight.lone_scales = lone_scales_offset(layout.dtype, layout.shape);
-    weight.is_aligned = 1;
-  } else if (layout.packed && !is_quantized(layout.dtype)) {
-    weight.is_aligned = weight.rows.width % step_size(layout.dtype) == 0;
-  }
-  return weight;
+  return {rows_of(unpacked(layout)), is_in_panels(layout, target) ? lone_scales_offset(layout.dtype, layout.shape) : 0};
 }
 
 Operand add_codebook(Recipe& recipe, DType dtype) {

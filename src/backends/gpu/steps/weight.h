@@ -8,8 +8,11 @@
 
 namespace treadle::gpu {
 
-/// The kernels that read weights of this type: floats, i8 or a block format.
-Variant weight_variant(DType dtype);
+/// Whether it can be read by aligned vectors. Blocks then lie in panels, and elements in dense rows of whole steps.
+bool is_aligned(const Layout& weight, const Target& target);
+
+/// The kernels that multiply a weight of floats, i8 or blocks by batches of so many tokens, or with 0 that decode it.
+Variant weight_variant(const Layout& weight, const Target& target, std::int64_t tokens);
 
 /// How many of a row's weights those kernels take at once.
 std::int64_t step_size(DType dtype);
