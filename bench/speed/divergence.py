@@ -51,8 +51,8 @@ class Comparison:
         return faults
 
 
-def score_treadle(program: Path, file: Path, windows: int, threads: int) -> Score:
-    text = ["-f", TEXT, "-c", WINDOW_TOKENS, "--windows", windows]
+def score_treadle(program: Path, file: Path, windows: int, threads: int, device: str = "cpu") -> Score:
+    text = ["--device", device, "-f", TEXT, "-c", WINDOW_TOKENS, "--windows", windows]
     floats = ["--against-quantize", "f32", "--against-kv-type", "f32"]
     score = json.loads(run(program, "perplexity", file, *text, *floats, "-t", threads, "--json").stdout)
     if score["windows"] < windows:

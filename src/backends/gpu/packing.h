@@ -6,7 +6,8 @@
 // follow in the same order. So neighbouring lanes, which take the rows of a panel, read neighbouring aligned vectors.
 // No byte is changed. The last panel is padded with rows that nothing reads.
 //
-// A stack of matrices is packed as one. A packed tensor of floats or of i8 has the dense layout.
+// A stack of matrices is packed as one. A packed tensor of floats, of i8, or with more than three axes, as the keys of
+// a cache are, has the dense layout.
 
 #include <cstdint>
 
@@ -18,7 +19,7 @@
 namespace treadle::gpu {
 
 inline bool packs_to_panels(DType dtype, const Shape& shape, const Target& target) {
-  return target.repacks && is_quantized(dtype) && shape.rank() >= 2;
+  return target.repacks && is_quantized(dtype) && (shape.rank() == 2 || shape.rank() == 3);
 }
 
 inline bool is_in_panels(const Layout& layout, const Target& target) {
