@@ -20,22 +20,33 @@ struct BertBlock {
   LayerNorm attention_norm;
   FeedForward feed_forward;
   LayerNorm feed_forward_norm;
+  /// See Weights::input_balance().
+  Tensor attention_balance;
+  Tensor feed_forward_balance;
 
   Tensor operator()(Tensor x, Batch& batch) const {
+    const auto balanced = [&](const Tensor& balance) { return balance ? x * balance : x; };
     const Tensor residual = batch.kept_rows(attention.layer, x);
-    x = attention_norm(residual + attention(x, batch));
-    return feed_forward_norm(x + feed_forward(x));
+    x = attention_norm(residual + attention(balanced(attention_balance), batch));
+    return feed_forward_norm(x + feed_forward(balanced(feed_forward_balance)));
   }
 };
 
 BertBlock load_block(const ModelConfig& config, const Weights& weights, std::int64_t layer) {
-  const auto linear = [&](const char* module) { return weights.linear(layer_module(layer, module)); };
+  const auto linear = [&](const char* module, const Tensor& balance = {}) {
+    return weights.linear(layer_module(layer, module), balance);
+  };
   const auto norm = [&](const char* module) { return weights.layer_norm(layer_module(layer, module)); };
+  const Tensor first = weights.input_balance(layer_module(layer, "attn_v"));
+  const Tensor second = weights.input_balance(layer_module(layer, "ffn_up"));
   return {
-      {layer, config.head_dim, linear("attn_q"), linear("attn_k"), linear("attn_v"), linear("attn_output")},
+      {layer, config.head_dim, linear("attn_q", first), linear("attn_k", first), linear("attn_v", first),
+       linear("attn_output")},
       norm("attn_output_norm"),
-      {linear("ffn_up"), linear("ffn_down"), config.activation},
+      {linear("ffn_up", second), linear("ffn_down"), config.activation},
       norm("layer_output_norm"),
+      first,
+      second,
   };
 }
 

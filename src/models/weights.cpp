@@ -13,6 +13,8 @@
 namespace treadle {
 namespace {
 
+constexpr double kSmallestBalance = 1.0 / 16;
+
 std::int64_t row_length(const Shape& shape) { return shape[shape.rank() - 1]; }
 
 /// `source` in a new tensor of any type, converted by `host` if `device` cannot read it. It goes a few rows at a time,
@@ -120,6 +122,26 @@ LayerNorm Weights::layer_norm(const std::string& module) const {
 
 Linear Weights::linear(const std::string& module) const {
   return {tensor(module + ".weight"), has_tensor(module + ".bias") ? tensor(module + ".bias") : Tensor()};
+}
+
+Tensor Weights::input_balance(const std::string& module) const {
+  const StoredWeight& weight = stored(module + ".weight");
+  if (is_quantized(weight.dtype) || !is_quantized(loaded_dtype(weight, requested_))) return {};
+  const Tensor sizes = sqrt(mean(square(cast(to(checkpoint_.tensor(weight), *devices_.host), DType::f32)), 0));
+  const float usual = to_floats(mean(sizes)).front();
+  // Other modules may read the same input, and need a channel that this one does not.
+  return usual > 0 ? to(maximum(sizes / usual, kSmallestBalance), device_of(weight.spec)) : Tensor();
+}
+
+Linear Weights::linear(const std::string& module, const Tensor& balance) const {
+  if (!balance) return linear(module);
+  const StoredWeight& weight = stored(module + ".weight");
+  Device& host = *devices_.host;
+  const Tensor source = checkpoint_.tensor(weight);
+  const Tensor divided = cast(to(source, host), DType::f32) / to(balance, host);
+  release_pages(source);
+  return {pack(to(cast(divided, loaded_dtype(weight, requested_)), device_of(weight.spec))),
+          has_tensor(module + ".bias") ? tensor(module + ".bias") : Tensor()};
 }
 
 Linear Weights::linear_rows(const std::string& module, std::int64_t first, std::int64_t count) const {

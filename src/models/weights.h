@@ -55,6 +55,13 @@ class Weights {
   LayerNorm layer_norm(const std::string& module) const;
   Linear linear(const std::string& module) const;
 
+  /// If the module is being quantised, the size of each of its columns; otherwise no tensor. A channel that is always
+  /// large meets small weights, and coarsens the rounding of its neighbours. Multiplying the input by these evens it
+  /// out.
+  Tensor input_balance(const std::string& module) const;
+  /// For an input that has been multiplied by a balance, if there is one.
+  Linear linear(const std::string& module, const Tensor& balance) const;
+
   /// A run of the outputs of a module that holds several linear layers.
   Linear linear_rows(const std::string& module, std::int64_t first, std::int64_t count) const;
 

@@ -40,7 +40,7 @@ class PublishedModel : public testing::TestWithParam<std::string> {
   }
 
   /// Also expects the same lengths.
-  double least_cosine(const EngineOptions& options, double length_tolerance, bool with_blank = true) const {
+  double least_cosine(const EngineOptions& options, double length_tolerance) const {
     const auto ours = results({}, options);
     const std::vector<JsonValue> theirs = recorded_.at(GetParam()).elements();
     double least = 1;
@@ -50,12 +50,7 @@ class PublishedModel : public testing::TestWithParam<std::string> {
       const double our_length = std::sqrt(dot(ours[text], ours[text]));
       const double length = std::sqrt(dot(expected, expected));
       EXPECT_NEAR(our_length / length, 1, length_tolerance) << text;
-      const double cosine = dot(ours[text], expected) / our_length / length;
-      if (with_blank || !recorded_.at("texts").elements()[text].as<std::string>().empty()) {
-        least = std::min(least, cosine);
-      } else {
-        std::printf("the blank text is left out: its cosine is %.5f\n", cosine);
-      }
+      least = std::min(least, dot(ours[text], expected) / our_length / length);
     }
     std::printf("the least cosine is %.8f\n", least);
     return least;
@@ -71,8 +66,7 @@ using RealRanker = PublishedModel;
 TEST_P(RealEmbedder, AgreesWithSentenceTransformers) { EXPECT_GE(least_cosine({}, 1e-3), 0.99999); }
 
 TEST_P(RealEmbedder, StaysCloseWithEightBitWeights) {
-  // The mean of a blank text's two tokens averages out little of the rounding.
-  EXPECT_GE(least_cosine({.memory = {.weight_type = DType::q8_0}}, 2e-2, false), 0.999);
+  EXPECT_GE(least_cosine({.memory = {.weight_type = DType::q8_0}}, 2e-2), 0.999);
 }
 
 TEST_P(RealRanker, AgreesWithSentenceTransformers) {
