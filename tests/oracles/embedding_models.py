@@ -37,10 +37,16 @@ SIZES = {"vocab_size": VOCABULARY, "max_position_embeddings": 56, "num_hidden_la
 BERT = {**SIZES, "hidden_size": WIDTH, "intermediate_size": 29, "layer_norm_eps": 0.03}
 DISTILBERT = {**SIZES, "dim": WIDTH, "hidden_dim": 29}
 ROBERTA = {**BERT, "type_vocab_size": 1}
-QWEN3 = {**SIZES, "hidden_size": WIDTH, "intermediate_size": 29, "num_key_value_heads": 1, "head_dim": 10}
+QWEN3: dict[str, Any] = {
+    **SIZES,
+    "hidden_size": WIDTH,
+    "intermediate_size": 29,
+    "num_key_value_heads": 1,
+    "head_dim": 10,
+}
 QWEN3 |= {"rope_parameters": PLAIN_ROPE, "tie_word_embeddings": False}
 T5 = {"vocab_size": VOCABULARY, "num_layers": 2, "num_heads": 3, "d_model": WIDTH, "d_kv": 4, "d_ff": 29}
-ENCODER_ABLATIONS = [{"layer_norm_eps": 1e-12}, {"hidden_act": "relu"}, {"is_decoder": True}]
+ENCODER_ABLATIONS: list[dict[str, Any]] = [{"layer_norm_eps": 1e-12}, {"hidden_act": "relu"}, {"is_decoder": True}]
 
 
 def tokenizer_for(config: Any) -> Any:

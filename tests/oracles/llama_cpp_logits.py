@@ -10,6 +10,7 @@ import ctypes
 import json
 import struct
 from ctypes import POINTER, c_float, c_int32, c_void_p
+from typing import Any
 
 F32, F16 = 0, 1
 AUTOMATIC, OFF = -1, 0
@@ -40,7 +41,7 @@ class Batch(ctypes.Structure):
 def logits(library: str, path: str, tokens: list[int], source: list[int]) -> list[list[float]]:
     llama = ctypes.CDLL(library)
 
-    def call(name: str, returns: object, *arguments: object):
+    def call(name: str, returns: Any, *arguments: object) -> Any:
         function = llama[f"llama_{name}"]
         function.restype = returns
         return function(*arguments)

@@ -105,9 +105,9 @@ def write_gguf(folder: Path, case: Case) -> None:
     import gguf
 
     settings = conversion.ModelBase.load_hparams(folder, False) | case.converter_settings
-    usual = conversion.get_model_class(conversion.get_model_architecture(settings, conversion.ModelType.TEXT))
+    usual: Any = conversion.get_model_class(conversion.get_model_architecture(settings, conversion.ModelType.TEXT))
 
-    class Converter(usual):
+    class Converter(usual):  # type: ignore[misc]
         model_arch = usual.model_arch
 
         def set_vocab(self) -> None:

@@ -11,14 +11,14 @@ import sys
 from pathlib import Path
 
 import torch
-from small_model import write_case
+from small_model import Case, write_case
 
 HERE = Path(__file__).resolve().parent
 
 
 def main() -> None:
     torch.set_grad_enabled(False)
-    cases = {}
+    cases: dict[str, Case] = {}
     for family in sorted((HERE / "model_families").glob("*.py")):
         cases |= runpy.run_path(str(family))["CASES"]
     for name in sys.argv[1:] or cases:

@@ -26,7 +26,7 @@ def amend_gated(writer: Any) -> None:
 
 
 # Each with the changes that must move its logits.
-CASES = {
+CASES: dict[str, tuple[Any, list[dict[str, Any]]]] = {
     # The first T5, with a config.json of its time.
     "tied": (
         Case(

@@ -1,3 +1,5 @@
+from typing import Any
+
 import torch
 from small_model import PLAIN_ROPE, ROTARY, Case
 
@@ -13,11 +15,11 @@ MIXTRAL = {**SIZES, "num_local_experts": 5, "num_experts_per_tok": 2}
 QWEN = {**SIZES, "moe_intermediate_size": 7, "num_experts": 6, "num_experts_per_tok": 3, "norm_topk_prob": True}
 
 
-def count_as_published(config):
+def count_as_published(config: dict[str, Any]) -> None:
     config["num_experts"] = config.pop("num_local_experts")
 
 
-def add_unusual_keys(writer):
+def add_unusual_keys(writer: Any) -> None:
     writer.add_expert_weights_norm(False)
     writer.add_sliding_window(11)
 

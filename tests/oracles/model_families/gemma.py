@@ -1,3 +1,5 @@
+from typing import Any
+
 import torch
 from small_model import PLAIN_ROPE, ROTARY, Case
 
@@ -17,11 +19,11 @@ LOCAL_ROPE = {**PLAIN_ROPE, "rope_theta": 20.0}
 GLOBAL_ROPE = {**PLAIN_ROPE, "rope_type": "linear", "factor": 4.0}
 
 
-def ropes(windowed, full):
+def ropes(windowed: Any, full: Any) -> dict[str, Any]:
     return {"rope_parameters": {"sliding_attention": windowed, "full_attention": full}}
 
 
-def neutral(name, rank):
+def neutral(name: str, rank: int) -> float:
     """A gain is stored less 1."""
     return 0.0
 
@@ -43,7 +45,7 @@ UNUSUAL = {
 }
 
 
-def add_unusual_keys(writer):
+def add_unusual_keys(writer: Any) -> None:
     writer.add_attention_scale(2**-0.5)
     writer.add_sliding_window_pattern([False, True])
 

@@ -1,3 +1,5 @@
+from typing import Any
+
 import torch
 from small_model import PLAIN_ROPE, ROTARY, VOCABULARY, Case
 
@@ -6,7 +8,7 @@ LOCAL_ROPE = {**PLAIN_ROPE, "rope_theta": 20.0}
 GLOBAL_ROPE = {**PLAIN_ROPE, "rope_type": "proportional", "partial_rotary_factor": 0.25}
 
 
-def ropes(windowed, full):
+def ropes(windowed: Any, full: Any) -> dict[str, Any]:
     return {"rope_parameters": {WINDOWED: windowed, GLOBAL: full}}
 
 
@@ -67,21 +69,21 @@ UNIFIED_VISION = {
 }
 
 
-def neutral(name, rank):
+def neutral(name: str, rank: int) -> float:
     # These gains alone scale the scores. Near 1, attention is so sharp that six layers blow up any rounding.
     if name.endswith(("q_norm.weight", "k_norm.weight")):
         return 0.5
     return float(rank == 1 and not name.endswith("bias"))
 
 
-def as_published(config):
+def as_published(config: dict[str, Any]) -> None:
     """The first checkpoints have two keys for the heads of the global layers, and no per_layer_config."""
     text = config.get("text_config", config)
     heads = next(iter(text.pop("per_layer_config").values()))
     text |= {"global_head_dim": heads["head_dim"], "num_global_key_value_heads": heads.get("num_key_value_heads")}
 
 
-def unused_weights(weights):
+def unused_weights(weights: dict[str, Any]) -> dict[str, Any]:
     """They also keep the keys' and values' weights of the layers that share, here the last two."""
     return {
         f"model.layers.{layer}.{name}": torch.randn_like(weights[f"model.layers.{layer - 2}.{name}"])
@@ -90,10 +92,14 @@ def unused_weights(weights):
     }
 
 
-def case(family, config, ablations, **others):
+def case(family: str, config: dict[str, Any], ablations: list[dict[str, Any]], **others: Any) -> Case:
     # The final norm undoes the last layer's scale.
     last = config.get("text_config", config)["num_hidden_layers"] - 1
-    usual = {"neutral": neutral, "buffers": ("layer_scalar",), "unused": ("vision", "audio", f".{last}.layer_scalar")}
+    usual: dict[str, Any] = {
+        "neutral": neutral,
+        "buffers": ("layer_scalar",),
+        "unused": ("vision", "audio", f".{last}.layer_scalar"),
+    }
     return Case(family, config, torch.bfloat16, ablations, **usual, **others)
 
 

@@ -1,3 +1,5 @@
+from typing import Any
+
 import torch
 from small_model import PLAIN_ROPE, ROTARY, Case
 
@@ -7,7 +9,7 @@ SIZES = {**ROTARY, "hidden_size": 24, "intermediate_size": 25, "num_attention_he
 WINDOW = {"use_sliding_window": True, "sliding_window": 13, "max_window_layers": 1}
 
 
-def add_window(writer):
+def add_window(writer: Any) -> None:
     writer.add_sliding_window(13)
     writer.add_sliding_window_pattern([False, True])
 

@@ -1,4 +1,5 @@
 import dataclasses
+from typing import Any
 
 import torch
 from small_model import PLAIN_ROPE, ROTARY, SHARED, Case
@@ -6,7 +7,7 @@ from small_model import PLAIN_ROPE, ROTARY, SHARED, Case
 MAMBA = {**SHARED, "num_hidden_layers": 2, "hidden_size": 19, "state_size": 5, "layer_norm_epsilon": 0.03}
 
 ROPE = {**PLAIN_ROPE, "partial_rotary_factor": 0.5, "mrope_section": [2, 2, 1], "mrope_interleaved": True}
-QWEN = {
+QWEN: dict[str, Any] = {
     **ROTARY,
     "hidden_size": 15,
     "num_attention_heads": 2,
