@@ -177,7 +177,8 @@ void add_projections(Cases& cases) {
   for (const DType weight : {q4_0, f16}) {
     for (const std::int64_t tokens : {1, 40, 70, 150}) {
       Projection p = with_every_step(weight, weight, tokens);
-      p.norm = true;
+      // Over such a row, rounding normalised activations to bytes would move a sum across the whole bend of SiLU.
+      p.norm = is_float(weight);
       p.dead_rows = tokens == 150;
       p.outputs = 70;
       p.width = 2208;
