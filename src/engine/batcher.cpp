@@ -64,7 +64,9 @@ class Batcher::State {
     const auto found = requests_.find(id);
     if (found == requests_.end()) return;
     for (Choice& choice : found->second.choices) retire(choice);
-    std::erase_if(waiting_, [&](const Choice* choice) { return choice->request->id == id; });
+    const auto own =
+        std::ranges::equal_range(waiting_, id, {}, [](const Choice* choice) { return choice->request->id; });
+    waiting_.erase(own.begin(), own.end());
     requests_.erase(found);
   }
 

@@ -79,7 +79,7 @@ class Generation {
   bool wants(const LogitRow& row) const { return !finish_reason_ && row.position < sequence_->computed; }
 
   /// Scores a token of the prompt, or chooses the next and returns the text that is now certain: whole characters,
-  /// with no part of a stop string, and no special token but those to be kept. Throws ValueError if the biases and the
+  /// with no part of a stop string, and no special token but those to be kept. Throws LimitError if the biases and the
   /// constraint leave no token, and what Constraint does.
   std::string accept(std::span<float> logits);
 

@@ -78,7 +78,7 @@ Sampler::Sampler(const SamplingOptions& options, std::int64_t vocabulary, std::s
 TokenId Sampler::sample(std::span<float> logits) {
   for (const ScoredToken& bias : options_.logit_bias) logits[bias.id] += bias.score;
   if (std::ranges::all_of(logits, [](float logit) { return logit == kRuledOut; })) {
-    fail<ValueError>("no token is left to choose: the logit biases rule out all that could come next");
+    fail<LimitError>("no token is left to choose: the logit biases rule out all that could come next");
   }
   penalize(logits);
   TokenId token = 0;

@@ -96,7 +96,7 @@ TEST_F(PeerCopies, ThatCorruptDataAreTriedOnceAndWarnedOfOnce) {
   EXPECT_TRUE(Relay(*source, *destination).delivers(1));
   EXPECT_EQ(to_floats(to(vector_of({1, 2}, *source), *destination)), (Floats{1, 2}));
   const std::string log = testing::internal::GetCapturedStderr();
-  EXPECT_NE(log.find("from strict:0 to strict:1 corrupted"), std::string::npos) << log;
+  EXPECT_NE(log.find("from strict:0 to strict:1 failed"), std::string::npos) << log;
   EXPECT_EQ(log.find("corrupted"), log.rfind("corrupted")) << log;
   EXPECT_EQ(destination.state().calls.peer_copies, 1);
 }

@@ -48,7 +48,7 @@ TEST_F(FourTokens, WhatIsRuledOutIsNeverChosen) {
   const Generation generation = reply({.prompt = {3}, .sampling = wild, .end_tokens = {2}, .ignore_eos = true});
   EXPECT_EQ(generation.finish_reason(), FinishReason::length);
   EXPECT_EQ(std::ranges::max(generation.tokens()), 1);
-  EXPECT_TRUE(throws<ValueError>([&] { reply({.prompt = {0}, .end_tokens = {0, 1, 2, 3}, .ignore_eos = true}); },
+  EXPECT_TRUE(throws<LimitError>([&] { reply({.prompt = {0}, .end_tokens = {0, 1, 2, 3}, .ignore_eos = true}); },
                                  {"no token is left"}));
 }
 

@@ -86,8 +86,11 @@ bool earns_trust(const std::shared_ptr<Runtime>& source, const std::shared_ptr<R
     log(LogLevel::debug, "copies from {} to {} go through the host", from, to);
     return false;
   }
-  if (!copies_faithfully(source, destination)) {
-    log(LogLevel::warning, "a direct copy from {} to {} corrupted its data, so copies go through the host", from, to);
+  try {
+    if (!copies_faithfully(source, destination)) throw DeviceError("it corrupted its data");
+  } catch (const DeviceError& error) {
+    log(LogLevel::warning, "a direct copy from {} to {} failed, so copies go through the host: {}", from, to,
+        error.what());
     return false;
   }
   log(LogLevel::debug, "copies from {} to {} are direct", from, to);

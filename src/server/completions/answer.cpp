@@ -13,9 +13,11 @@
 namespace treadle::server {
 namespace {
 
-/// Each prompt has a copy of the biases.
+/// Each prompt has a copy of the biases, and each reply one of the stop strings.
 constexpr std::int64_t kMaxBiasCopies = 1 << 20;
-/// The most log-probabilities in an answer that is not streamed. Each takes about 150 bytes until it is sent.
+constexpr std::int64_t kMaxStopCopyBytes = 1 << 20;
+/// The most log-probabilities in an echo, or in an answer that is not streamed. Each takes about 150 bytes until it is
+/// sent.
 constexpr std::int64_t kMaxKeptScores = 1 << 21;
 
 /// `amount` for each of `count`, or 0 if there are none.
@@ -27,6 +29,27 @@ std::string token_members(const ReportedToken& token, bool with_id) {
                      json_list(token.bytes, [](unsigned char byte) { return std::to_string(byte); }));
 }
 
+/// A short request must not multiply into a large one.
+void check_repeats(const GenerationRequest& shared, const std::vector<std::vector<TokenId>>& prompts,
+                   std::int64_t choices) {
+  const std::int64_t count = std::ssize(prompts) * choices;
+  if (count > kMaxInputs) fail<LimitError>("request: prompts times n is {}, but the limit is {}", count, kMaxInputs);
+  if (std::ssize(prompts) * std::ssize(shared.sampling.logit_bias) > kMaxBiasCopies) {
+    fail<LimitError>("request: prompts times the tokens of logit_bias is more than the limit of {}", kMaxBiasCopies);
+  }
+  std::int64_t stop_bytes = 0;
+  for (const std::string& stop : shared.stops) stop_bytes += std::ssize(stop);
+  if (count * stop_bytes > kMaxStopCopyBytes) {
+    fail<LimitError>("request: prompts times n times the bytes of stop is more than the limit of {}",
+                     kMaxStopCopyBytes);
+  }
+  std::int64_t tokens = 0;
+  for (const std::vector<TokenId>& prompt : prompts) tokens += std::ssize(prompt);
+  if (shared.score_prompt && tokens * choices * (1 + shared.logprobs) > kMaxKeptScores) {
+    fail<LimitError>("request: the echo would have more than {} log-probabilities", kMaxKeptScores);
+  }
+}
+
 }  // namespace
 
 Answer::Answer(const ServedModel& model, CompletionOptions options, Responder client)
@@ -36,10 +59,7 @@ void Answer::start(const std::shared_ptr<Answer>& answer, Service& service, std:
   const CompletionOptions& options = answer->options_;
   GenerationRequest shared = options.generation;
   const std::int64_t count = std::ssize(prompts) * options.choices;
-  if (count > kMaxInputs) fail<LimitError>("request: prompts times n is {}, but the limit is {}", count, kMaxInputs);
-  if (std::ssize(prompts) * std::ssize(shared.sampling.logit_bias) > kMaxBiasCopies) {
-    fail<LimitError>("request: prompts times the tokens of logit_bias is more than the limit of {}", kMaxBiasCopies);
-  }
+  check_repeats(shared, prompts, options.choices);
   if (options.grammar) {
     shared.constraint = std::make_shared<Constraint>(*options.grammar, *answer->model_.token_index, shared.end_tokens);
   }

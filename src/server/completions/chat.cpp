@@ -106,7 +106,7 @@ void complete_chat(Service& service, const ServedModel& model, const JsonValue& 
   conversation.reply.content = options.grammar;
   const auto plan = std::make_shared<const ReplyPlan>(ReplyForm::detect(*model.chat_template, conversation.shows_tools),
                                                       conversation.prompt.text, std::move(conversation.reply));
-  options.generation.kept_special = plan->kept_special(model.tokenizer);
+  for (const TokenId token : plan->kept_special(model.tokenizer)) options.generation.kept_special.push_back(token);
   if (conversation.strict && !plan->is_constrained()) {
     refuse(*conversation.strict, R"(can be enforced only if tool_choice is "required" or names a function)");
   }

@@ -63,7 +63,9 @@ ToolChoice read_tool_choice(const JsonValue& body) {
     const JsonValue allowed = mode->at("allowed_tools");
     const std::vector<JsonValue> all = std::exchange(choice.shown, {});
     for (const JsonValue& reference : elements_up_to(allowed.at("tools"), std::ssize(all))) {
-      choice.shown.push_back(find_tool(all, reference));
+      const JsonValue tool = find_tool(all, reference);
+      const auto is_same = [&](const JsonValue& other) { return &other.json() == &tool.json(); };
+      if (std::ranges::none_of(choice.shown, is_same)) choice.shown.push_back(tool);
     }
     mode = allowed.at("mode");
   } else if (mode->is_object()) {

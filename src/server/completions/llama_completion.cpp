@@ -79,7 +79,7 @@ class LlamaAnswer final : public Answer {
 
 void complete_as_llama(Service& service, const ServedModel& model, const JsonValue& body, const Responder& client) {
   CompletionOptions options(body, model, Dialect::llama);
-  Prompts prompts(body, model, true);
+  Prompts prompts(body, model, options.choices);
   const bool return_tokens = body.get_or("return_tokens", false);
   Answer::start(
       std::make_shared<LlamaAnswer>(model, std::move(options), client, std::move(prompts.texts), return_tokens),

@@ -11,6 +11,8 @@
 namespace treadle::server {
 namespace {
 
+constexpr std::int64_t kMaxEchoedBytes = 16 << 20;
+
 std::vector<TokenId> read_tokens(const JsonValue& field, const ServedModel& model, bool parse_special) {
   if (!field.is_string() && !field.is_array()) field.fail_expecting("a string or an array");
   std::vector<TokenId> prompt;
@@ -30,15 +32,20 @@ std::vector<TokenId> read_tokens(const JsonValue& field, const ServedModel& mode
 
 }  // namespace
 
-Prompts::Prompts(const JsonValue& body, const ServedModel& model, bool with_texts) {
+Prompts::Prompts(const JsonValue& body, const ServedModel& model, std::int64_t echoes) {
   const JsonValue field = body.at("prompt");
   const bool parse_special = body.get_or("parse_special", true);
   std::vector<JsonValue> items;
   if (field.is_array()) items = elements_up_to(field, std::max(model.context, kMaxInputs));
   if (items.empty() || std::ranges::any_of(items, &JsonValue::is_number)) items = {field};
+  std::int64_t echoed_bytes = 0;
   for (const JsonValue& item : items) {
     tokens.push_back(read_tokens(item, model, parse_special));
-    if (with_texts) texts.push_back(item.is_string() ? item.as<std::string>() : model.tokenizer.decode(tokens.back()));
+    if (echoes == 0) continue;
+    texts.push_back(item.is_string() ? item.as<std::string>() : model.tokenizer.decode(tokens.back()));
+    echoed_bytes += echoes * std::ssize(texts.back());
+    if (echoed_bytes > kMaxEchoedBytes)
+      refuse(field, fmt::format("would be repeated in over {} bytes", kMaxEchoedBytes));
   }
 }
 

@@ -12,10 +12,11 @@ namespace treadle::server {
 struct Prompts {
   /// Reads `prompt`: a text, an array of ids and texts with an id in it, or an array of several of those. The client
   /// lays such a prompt out itself, so special tokens are read from it unless `parse_special` is false.
-  Prompts(const JsonValue& body, const ServedModel& model, bool with_texts);
+  /// The answer repeats each one's text `echoes` times.
+  Prompts(const JsonValue& body, const ServedModel& model, std::int64_t echoes);
 
   std::vector<std::vector<TokenId>> tokens;
-  /// As each was sent, or what its ids spell. Empty unless they were asked for.
+  /// As each was sent, or what its ids spell. Empty if there are no echoes.
   std::vector<std::string> texts;
 };
 

@@ -161,7 +161,7 @@ void complete_text(Service& service, const ServedModel& model, const JsonValue& 
   CompletionOptions options(body, model, Dialect::text);
   const bool echo = body.get_or("echo", false);
   options.generation.score_prompt = echo && options.generation.score_reply;
-  const Prompts prompts(body, model, echo);
+  const Prompts prompts(body, model, echo ? options.choices : 0);
   Answer::start(std::make_shared<TextAnswer>(model, std::move(options), client, prompts), service, prompts.tokens);
 }
 

@@ -119,6 +119,8 @@ void Connection::read_body() {
   turn.parser.read_body(input_);
   std::string& body = turn.parser.body();
   check_body_size(body.size(), site_.limits);
+  // Or a client with no key could take up the room for everyone's bodies.
+  if (turn.admission.route->open && !body.empty()) throw ApiError(413, "this route takes no body");
   if (const std::size_t added = body.size() - turn.share->size(); added > 0) {
     note_progress(added);
     if (turn.share->resize(std::ssize(body)) > std::max(site_.limits.all_body_bytes, site_.limits.body_bytes)) {
