@@ -105,7 +105,7 @@ def test_all_bodies_together(program):
         # The one that waits gives up its share by leaving, while the handler is still blocked.
         clients.popitem()[1].close()
         toy.wait_for('treadle_http_requests_total{route="/echo",status="499"}', 1)
-        assert toy.ask("GET /metrics", body=b"x" * 1000).status == 200
+        assert toy.ask("POST /quick", body=b"x" * 1000).status == 200
         toy.command("release")
 
 

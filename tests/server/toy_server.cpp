@@ -24,6 +24,7 @@ class Toy {
     using Out = const Responder&;
     return {
         {"GET", "/health", [](In, Out out) { out.send_json("{}"); }, true, true},
+        {"POST", "/quick", [](In, Out out) { out.send_json("{}"); }, true, false},
         {"POST", "/echo", [](In in, Out out) { out.send({.body = in.body, .content_type = "text/plain"}); }},
         {"POST", "/json", [](In in, Out out) { out.send_json(parse_body(in).dump()); }},
         {"GET", "/path/*", [](In in, Out out) { out.send({.body = in.path + ' ' + in.query}); }},
