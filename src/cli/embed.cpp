@@ -146,7 +146,7 @@ class EmbedCommand final : public LinesCommand {
     if (normalize_) result = to_floats(l2_norm(from_values(result, {std::ssize(result) / width, width}), 1e-12F));
     if (!modules.pooling.empty()) return json_floats(result);
     std::vector<std::span<const float>> rows;
-    for (std::size_t at = 0; at < result.size(); at += width) rows.push_back(std::span(result).subspan(at, width));
+    for (std::size_t at = 0; at < result.size(); at += width) rows.emplace_back(&result[at], width);
     return json_array(rows, json_floats);
   }
 

@@ -184,8 +184,8 @@ void Scheduler::truncate(Sequence& sequence, Pool pool, std::int64_t count) {
 
 void Scheduler::slide_window(Sequence& sequence, std::int64_t position) {
   std::vector<PageId>& pages = sequence.pages[kWindowPool];
-  std::int64_t index = std::min(first_page_seen(position, limits_.window), std::ssize(pages));
-  while (index-- > 0 && pages[index] != kNoPage) {
+  const std::int64_t first_kept = std::min(first_page_seen(position, limits_.window), std::ssize(pages));
+  for (std::int64_t index = first_kept - 1; index >= 0 && pages[index] != kNoPage; --index) {
     pools_[kWindowPool].release({&pages[index], 1});
     pages[index] = kNoPage;
   }

@@ -72,7 +72,7 @@ class GgufKeyReader {
 
   /// Refuses any other value, unless the key has been read already.
   template <class T>
-  void allow_only(std::string_view key, T implemented) {
+  void allow_only(std::string_view key, const T& implemented) {
     if (!read_.contains(key) && get_or(key, implemented) != implemented) refuse(key);
   }
 

@@ -80,7 +80,7 @@ TEST(RecurrentModels, RefuseByNameWhatTheyDoNotImplement) {
   EXPECT_TRUE(throws<UnsupportedError>(qwen(R"("layer_types": ["sliding_attention"])"), {"layer_types"}));
   EXPECT_TRUE(throws<FormatError>(qwen(R"("linear_num_value_heads": 17)"), {"17", "16 key heads"}));
 
-  const auto gguf = [](const char* name, const char* key, auto value) {
+  const auto gguf = [](const char* name, const char* key, const auto& value) {
     return [=] {
       GgufDraft draft = GgufDraft::read(small_model(name) / "model.gguf");
       draft.metadata.set(key, value);

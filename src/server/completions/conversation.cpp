@@ -104,7 +104,7 @@ std::string read_content(const JsonValue& content) {
 Json read_call(const JsonValue& call) {
   const JsonValue function = function_of(call);
   Json arguments = Json::object();
-  if (const std::optional<JsonValue> field = function.child("arguments"); field && field->json() != "") {
+  if (const std::optional<JsonValue> field = function.child("arguments"); field && field->dump() != R"("")") {
     arguments = field->is_string() ? parse_json(field->as<std::string>(), field->where()) : field->json();
     if (!arguments.is_object()) field->fail_expecting("the text of a JSON object");
   }

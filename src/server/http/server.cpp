@@ -16,7 +16,7 @@ constexpr std::size_t kMaxTurnedAway = 128;
 /// Beast holds no longer header.
 constexpr std::int64_t kMaxHeaderBytes = 64 << 10;
 
-const HttpOptions& checked(const HttpOptions& options) {
+HttpOptions checked(HttpOptions options) {
   const HttpLimits& limits = options.limits;
   if (options.host.empty()) fail<ValueError>("the host is empty. Use 127.0.0.1, or 0.0.0.0 for every interface.");
   if (options.port < 0 || options.port > 65535) fail<ValueError>("the port must be 0 to 65535, not {}", options.port);

@@ -160,7 +160,7 @@ std::optional<Grammar> ReplyPlan::grammar() const {
   std::vector<Grammar> answers;
   if (!options_.tools.empty()) answers.push_back(CallGrammar(*this).calls());
   if (!options_.must_call) answers.push_back(*options_.content);
-  const Grammar answer = Grammar::choice(answers);
+  Grammar answer = Grammar::choice(answers);
   if (start_ == ReplyStart::content) return answer;
 
   const Grammar reasoning = Grammar::sequence({Grammar::text_through(form_.reasoning_close), line_breaks()});
