@@ -26,8 +26,9 @@ namespace treadle::conformance {
 namespace {
 
 constexpr std::string_view kUsage =
-    "usage: kernel_cases [--list] [KERNEL...]\n"
-    "  Runs cases on opencl:0 with no pool, for all kernels or those named. --list only chooses them.\n";
+    "usage: kernel_cases [--list] [--one-variant] [KERNEL...]\n"
+    "  Runs cases on opencl:0 with no pool, for all kernels or those named. --list only chooses them.\n"
+    "  --one-variant runs each kernel once, and not for each weight format.\n";
 
 /// A kernel's name, and the hash of its variant's source.
 using KernelId = std::pair<std::string, std::size_t>;
@@ -122,7 +123,7 @@ gpu::Settings checkable_settings() {
 }
 
 /// The cheapest run for each kernel. At any cost, an eager one is preferred, and then one with work for a whole group.
-std::map<KernelId, Run> choose_runs(const Cases& cases, const gpu::DriverInfo& info) {
+std::map<KernelId, Run> choose_runs(const Cases& cases, const gpu::DriverInfo& info, bool one_variant) {
   // Kernels stay in a cache, and keep their driver.
   static Usage usage;
   const auto dry = gpu::make_gpu_device(std::make_unique<DryDriver>(info, usage), checkable_settings());
@@ -141,7 +142,8 @@ std::map<KernelId, Run> choose_runs(const Cases& cases, const gpu::DriverInfo& i
         continue;
       }
       const std::tuple cost(run.is_compiled, is_trivial, usage.cost);
-      for (const KernelId& kernel : usage.kernels) {
+      for (KernelId kernel : usage.kernels) {
+        if (one_variant) kernel.second = 0;
         if (costs.contains(kernel) && costs[kernel] <= cost) continue;
         costs[kernel] = cost;
         runs[kernel] = run;
@@ -178,6 +180,7 @@ std::set<std::string> kernels_in_sources() {
 int run_cases(std::set<std::string> wanted) {
   if (wanted.contains("--help")) return fmt::print(stderr, "{}", kUsage), 2;
   const bool only_lists = wanted.erase("--list") > 0;
+  const bool one_variant = wanted.erase("--one-variant") > 0;
   const bool wants_all = wanted.empty();
   std::set<std::string> missing = wants_all ? kernels_in_sources() : wanted;
   if (missing.empty()) fail<ValueError>("no kernel was found in the sources");
@@ -186,7 +189,7 @@ int run_cases(std::set<std::string> wanted) {
   fmt::print("{}\n", driver->info().description);
   const Cases cases = checkable_cases();
   std::map<Run, std::vector<std::string>> chosen;
-  for (const auto& [kernel, run] : choose_runs(cases, driver->info())) {
+  for (const auto& [kernel, run] : choose_runs(cases, driver->info(), one_variant)) {
     if (wants_all || wanted.contains(kernel.first)) chosen[run].push_back(kernel.first);
     missing.erase(kernel.first);
   }

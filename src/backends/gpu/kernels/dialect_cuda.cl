@@ -2,6 +2,12 @@
 
 #include "backends/gpu/kernels/dialect_cuda_like.cl"
 
+/// Unless it is told how many groups must fit a multiprocessor, the compiler may spill registers to fit more.
+#ifdef RESIDENT_GROUPS
+#undef KERNEL
+#define KERNEL extern "C" __global__ __launch_bounds__(GROUP_SIZE, RESIDENT_GROUPS)
+#endif
+
 #define NATIVE_SHUFFLE(bits, lane) __shfl_sync(0xFFFFFFFFU, bits, lane)
 #define NATIVE_BYTE_DOT(a, b, sum) __dp4a(a, b, sum)
 

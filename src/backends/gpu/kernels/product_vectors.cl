@@ -35,8 +35,11 @@ EARLY_KERNEL void multiply_vectors(PRODUCT_PARAMETERS) {
   for (int second = 0; second <= call.is_gated; ++second) {
     const Row row = WEIGHT_ROW(share.which + second, row_index(share, OWN_ROW));
     float sums[TOKENS] = {0};
-#if TOKENS == 1
+#if TOKENS == 1 && BLOCK_SIZE <= 32
     UNROLL_FOR_LOADS
+#elif TOKENS == 1
+    // A step of a large block takes several loads already, and four steps would spill registers.
+    NEVER_UNROLL
 #endif
     for (int step = OWN_SLICE; step < steps; step += SLICES) {
       const Weights weights = read_step(row, step);

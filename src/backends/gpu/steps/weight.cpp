@@ -13,6 +13,8 @@ namespace {
 
 /// In a larger group, an item would have too few steps of a row to pay for finding them.
 constexpr int kVectorGroupSize = 128;
+/// Leaves an item 128 registers.
+constexpr int kResidentGroups = 4;
 
 }  // namespace
 
@@ -22,14 +24,17 @@ bool is_aligned(const Layout& weight, const Target& target) {
 }
 
 Variant weight_variant(const Layout& weight, const Target& target, std::int64_t tokens) {
-  return {"weights.cl",
-          {{"FORMAT", static_cast<int>(weight.dtype)},
-           {"BLOCK_SIZE", block_size(weight.dtype)},
-           {"BLOCK_BYTES", block_bytes(weight.dtype)},
-           {"WORDS_START", words_start(weight.dtype)},
-           {"IS_ALIGNED", is_aligned(weight, target)},
-           {"TOKENS", tokens}},
-          tokens > 0 && tokens <= kFewTokens ? kVectorGroupSize : Variant::kGroupSize};
+  Variant variant{"weights.cl",
+                  {{"FORMAT", static_cast<int>(weight.dtype)},
+                   {"BLOCK_SIZE", block_size(weight.dtype)},
+                   {"BLOCK_BYTES", block_bytes(weight.dtype)},
+                   {"WORDS_START", words_start(weight.dtype)},
+                   {"IS_ALIGNED", is_aligned(weight, target)},
+                   {"TOKENS", tokens}},
+                  tokens > 0 && tokens <= kFewTokens ? kVectorGroupSize : Variant::kGroupSize};
+  if (tokens == 1 && block_size(weight.dtype) > kByteStep)
+    variant.defines.emplace_back("RESIDENT_GROUPS", kResidentGroups);
+  return variant;
 }
 
 std::int64_t step_size(DType dtype) { return is_float(dtype) ? kFloatStep : kByteStep; }
