@@ -180,9 +180,9 @@ check_oclgrind() {
   if $sample; then kernels=(copy_elements norm_rows softmax_rows matmul); fi
   rm -f "$log"
   # The oclgrind command only preloads its library, which a driver that is loaded at run time does not see.
-  # Inlining leaves an intrinsic of LLVM behind that oclgrind 21.10 does not know.
+  # Inlining and optimising leave intrinsics of LLVM behind that oclgrind 21.10 does not know.
   OCL_ICD_VENDORS=/usr/lib/oclgrind/liboclgrind-rt-icd.so OCLGRIND_DATA_RACES=1 OCLGRIND_CHECK_API=1 \
-    OCLGRIND_BUILD_OPTIONS=-Dalways_inline=noinline OCLGRIND_MAX_ERRORS=20 OCLGRIND_LOG=$log \
+    OCLGRIND_BUILD_OPTIONS='-Dalways_inline=noinline -cl-opt-disable' OCLGRIND_MAX_ERRORS=20 OCLGRIND_LOG=$log \
     build/bin/kernel_cases "${kernels[@]}" | tee "$cases"
   grep -q Oclgrind "$cases" || die "the cases did not run on oclgrind"
   [[ ! -s $log ]] || die "oclgrind found faults: $(cat "$log")"
