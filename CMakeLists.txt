@@ -18,6 +18,9 @@ set(CMAKE_CXX_EXTENSIONS OFF)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 
+# One set of objects serves the programs and the shared libraries. Programs take the same flags, to share precompiled headers.
+add_compile_options(-fPIC -fno-semantic-interposition -fvisibility-inlines-hidden)
+
 include(cmake/precompile.cmake)
 include(cmake/targets.cmake)
 
