@@ -32,15 +32,6 @@ bool same_bytes(const Tensor& a, const Tensor& b) {
   return true;
 }
 
-/// What a folder may put before a tensor's name. Where the text model of several towers lies has changed over time.
-std::vector<std::string> prefixes_of(const Family& family) {
-  std::vector<std::string> prefixes{std::string(family.tensor_prefix), ""};
-  if (!family.multimodal_name.empty()) {
-    prefixes.insert(prefixes.end(), {"model.language_model.", "language_model.model.", "language_model."});
-  }
-  return prefixes;
-}
-
 bool is_ignored(std::string_view name, const Family& family) {
   const auto ends_name = [&](std::string_view suffix) { return name.ends_with(suffix); };
   if (std::ranges::any_of(family.ignored_tensors, ends_name)) return true;
@@ -51,6 +42,15 @@ bool is_ignored(std::string_view name, const Family& family) {
 }  // namespace
 
 std::int64_t StoredWeight::bytes() const { return stored_bytes(dtype, spec.shape.count()); }
+
+std::vector<std::string> prefixes_of(const Family& family) {
+  std::vector<std::string> prefixes{std::string(family.tensor_prefix), ""};
+  // Where the text model of several towers lies has changed over time.
+  if (!family.multimodal_name.empty()) {
+    prefixes.insert(prefixes.end(), {"model.language_model.", "language_model.model.", "language_model."});
+  }
+  return prefixes;
+}
 
 void release_pages(const Tensor& view) {
   const TensorData& data = view.data();

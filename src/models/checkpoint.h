@@ -12,12 +12,16 @@
 
 namespace treadle {
 
+class Adapter;
+
 /// A weight that a model needs, and the tensors that hold it.
 struct StoredWeight {
   WeightSpec spec;
   DType dtype = DType::f32;
   /// One, unless a folder holds the weight in parts.
   std::vector<const TensorInfo*> sources;
+  /// If set, an adapter's tensor that serves in their place, as Checkpoint::tensor() gives it.
+  Tensor replacement;
 
   const TensorInfo& info() const { return *sources.front(); }
   std::int64_t bytes() const;
@@ -32,6 +36,12 @@ class Checkpoint {
  public:
   /// A Hugging Face folder or a GGUF file. Throws FileError, FormatError, LimitError or UnsupportedError.
   explicit Checkpoint(std::filesystem::path path);
+
+  /// From now on, whatever loads or converts this checkpoint applies the adapter, which was made for it. Tied tables
+  /// come apart if it changes either. Throws ValueError if there is one already.
+  void adapt(std::shared_ptr<const Adapter> adapter);
+  /// Null if there is none.
+  const Adapter* adapter() const { return adapter_.get(); }
 
   const std::filesystem::path& path() const { return path_; }
   const ModelConfig& config() const { return config_; }
@@ -68,14 +78,19 @@ class Checkpoint {
   void bind(StoredWeight& weight, const TensorInfo* info, const SourceTensor& wanted) const;
   void refuse_unused_tensors() const;
   void drop_head_if_copy();
+  void untie();
 
   std::filesystem::path path_;
   std::shared_ptr<const GgufFile> gguf_;
   std::shared_ptr<const TensorFile> tensors_;
+  std::shared_ptr<const Adapter> adapter_;
   ModelConfig config_;
   std::vector<StoredWeight> weights_;
   bool has_head_ = false;
 };
+
+/// What a folder may put before a tensor's name.
+std::vector<std::string> prefixes_of(const Family& family);
 
 /// Gives back the memory of the mapped file behind a view that has been read. It can still be read again.
 void release_pages(const Tensor& view);

@@ -51,6 +51,13 @@ struct WeightSpec {
   Transform from_hugging_face;
   /// A further step for `convert` alone, where GGUF has another order and the model can run in either.
   Transform to_gguf;
+
+  /// What those two do to a matrix, which an adapter must follow: they move whole rows or whole columns, of any length,
+  /// or else transpose it.
+  enum class Moves : std::uint8_t { rows, columns, axes };
+  Moves moves = Moves::rows;
+  /// If only GGUF has this matrix, the names of the weights whose rows it holds, in turn.
+  std::vector<std::string> joins;
 };
 
 struct LinearForm {
@@ -92,6 +99,9 @@ class WeightList {
   void rms_norm(std::string_view gguf, std::string_view hugging_face, std::int64_t width, double offset = 0);
   void layer_norm(std::string_view gguf, std::string_view hugging_face, std::int64_t width);
   void linear(std::string_view gguf, std::string_view hugging_face, const Shape& shape, const LinearForm& form = {});
+
+  /// A linear module that some GGUF files have in place of several, given by their GGUF names.
+  void joined(std::string_view gguf, const std::vector<std::string_view>& parts, const Shape& shape);
 
   /// Matrices [count, out, in], which Hugging Face keeps apart as the modules "STACK.N.MODULE".
   void stacked(std::string_view gguf, std::string_view stack, std::string_view module, const Shape& shape);
