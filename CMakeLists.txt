@@ -1,22 +1,24 @@
 cmake_minimum_required(VERSION 3.25)
 
-# The hot loops are unrolled and vectorised by hand, so -O3 would add only build time.
-set(CMAKE_CXX_FLAGS_RELEASE "-O2 -DNDEBUG" CACHE STRING "Compiler flags of the Release build")
-set(CMAKE_BUILD_TYPE Release CACHE STRING "The kind of build")
+if(CMAKE_SOURCE_DIR STREQUAL CMAKE_CURRENT_SOURCE_DIR)
+  # The hot loops are unrolled and vectorised by hand, so -O3 would add only build time.
+  set(CMAKE_CXX_FLAGS_RELEASE "-O2 -DNDEBUG" CACHE STRING "Compiler flags of the Release build")
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "The kind of build")
+  set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+endif()
 
 project(treadle VERSION 0.1.0 DESCRIPTION "A tensor runtime for transformers" LANGUAGES CXX)
 
-option(TREADLE_BUILD_TESTS "Build the tests" OFF)
-option(TREADLE_WERROR "Treat warnings in the source as errors" OFF)
-option(TREADLE_TENSOR_ONLY "Build only the tensor library and its harness, which need just fmt and spdlog" OFF)
-option(TREADLE_GPU "Build the OpenCL, CUDA and HIP back ends, which need no SDK" ON)
-option(TREADLE_PRECOMPILE "Precompile the common standard headers" OFF)
+include(cmake/options.cmake)
 
 set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
 set(CMAKE_CXX_EXTENSIONS OFF)
-set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+
+if(NOT PROJECT_IS_TOP_LEVEL)
+  include(cmake/subproject.cmake)
+endif()
 
 # One set of objects serves the programs and the shared libraries. Programs take the same flags, to share precompiled headers.
 add_compile_options(-fPIC -fno-semantic-interposition -fvisibility-inlines-hidden)
@@ -32,10 +34,13 @@ set(layers ${tensor_layers})
 if(NOT TREADLE_TENSOR_ONLY)
   list(APPEND layers ${engine_layers})
 endif()
+if(NOT TREADLE_COMMAND)
+  list(REMOVE_ITEM layers cluster server cli)
+endif()
 
 foreach(layer IN LISTS layers)
   if(EXISTS ${PROJECT_SOURCE_DIR}/src/${layer}/CMakeLists.txt)
-    add_subdirectory(src/${layer})
+    add_subdirectory(src/${layer} ${only_if_used})
   endif()
 endforeach()
 
@@ -43,7 +48,7 @@ endforeach()
 foreach(target IN ITEMS treadle_ops treadle_autograd treadle_compile treadle_gpu treadle_nn treadle_conformance
                         treadle_hub treadle_models treadle_http treadle_server treadle)
   if(TARGET ${target})
-    target_compile_options(${target} PRIVATE $<$<CONFIG:Release>:-O1>)
+    target_compile_options(${target} PRIVATE $<$<CONFIG:Release,>:-O1>)
   endif()
 endforeach()
 
@@ -55,7 +60,7 @@ if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_CROSSCOMPILING)
   add_subdirectory(bench)
 endif()
 
-if(PROJECT_IS_TOP_LEVEL AND NOT TREADLE_TENSOR_ONLY)
+if(TREADLE_EXAMPLES)
   add_subdirectory(examples)
 endif()
 

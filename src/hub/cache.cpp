@@ -11,8 +11,8 @@
 #include <utility>
 
 #include "base/fail.h"
+#include "base/file_descriptor.h"
 #include "base/files.h"
-#include "base/mapped_file.h"
 #include "base/output_file.h"
 
 namespace treadle::hub {
@@ -21,12 +21,18 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr std::size_t kLongestName = 128;
-constexpr std::int64_t kHashedAtOnce = 1 << 24;
 
 bool is_file(const fs::path& path) {
   std::error_code error;
   return fs::is_regular_file(path, error);
 }
+
+std::string folder_name(std::string_view repository) {
+  const std::size_t slash = repository.find('/');
+  return fmt::format("models--{}--{}", repository.substr(0, slash), repository.substr(slash + 1));
+}
+
+}  // namespace
 
 void make_folder_for(const fs::path& file) {
   std::error_code error;
@@ -36,13 +42,6 @@ void make_folder_for(const fs::path& file) {
                     display_name(file.parent_path()), error.message());
   }
 }
-
-std::string folder_name(std::string_view repository) {
-  const std::size_t slash = repository.find('/');
-  return fmt::format("models--{}--{}", repository.substr(0, slash), repository.substr(slash + 1));
-}
-
-}  // namespace
 
 bool is_plain_name(std::string_view text) {
   constexpr std::string_view kAllowed = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-.";
@@ -116,52 +115,6 @@ void RepositoryCache::link(const FileVersion& file) const {
   if (::symlink(blob(file).lexically_relative(link.parent_path()).c_str(), link.c_str()) == 0) return;
   // On a file system with no links, the snapshot holds the content itself.
   if (std::rename(blob(file).c_str(), link.c_str()) != 0) fail_with_errno("write", link);
-}
-
-PartialBlob::PartialBlob(fs::path blob, FileVersion file)
-    : blob_(std::move(blob)),
-      path_(blob_.native() + ".incomplete"),
-      file_(std::move(file)),
-      checksum_(file_.etag, file_.bytes) {
-  make_folder_for(path_);
-  descriptor_ = FileDescriptor(::open(path_.c_str(), O_CREAT | O_WRONLY | O_APPEND | O_CLOEXEC, 0666));
-  if (!descriptor_) fail_with_errno("write", path_);
-
-  const MappedFile earlier(path_);
-  if (earlier.size() > file_.bytes) {
-    restart();
-  } else {
-    while (size_ < earlier.size()) {
-      const std::int64_t count = std::min(kHashedAtOnce, earlier.size() - size_);
-      checksum_.add(earlier.bytes().subspan(static_cast<std::size_t>(size_), static_cast<std::size_t>(count)));
-      earlier.evict(size_, count);
-      size_ += count;
-    }
-  }
-  require_disk_space(blob_, file_.bytes - size_);
-}
-
-void PartialBlob::append(std::string_view piece) {
-  const std::span bytes = std::as_bytes(std::span(piece));
-  descriptor_.write(bytes, path_);
-  checksum_.add(bytes);
-  size_ += std::ssize(piece);
-}
-
-void PartialBlob::restart() {
-  if (::ftruncate(descriptor_.get(), 0) != 0) fail_with_errno("write", path_);
-  checksum_ = Checksum(file_.etag, file_.bytes);
-  size_ = 0;
-}
-
-bool PartialBlob::finish() {
-  if (!checksum_.matches()) {
-    ::unlink(path_.c_str());
-    return false;
-  }
-  if (::fsync(descriptor_.get()) != 0 || std::rename(path_.c_str(), blob_.c_str()) != 0)
-    fail_with_errno("write", blob_);
-  return true;
 }
 
 }  // namespace treadle::hub

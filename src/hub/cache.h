@@ -7,9 +7,7 @@
 #include <string_view>
 #include <vector>
 
-#include "base/file_descriptor.h"
 #include "base/file_lock.h"
-#include "hub/checksum.h"
 
 namespace treadle::hub {
 
@@ -23,6 +21,9 @@ struct FileVersion {
 
 /// Whether `text` is made of letters, digits, `-`, `_` and `.`, and starts with neither of `-` and `.`.
 bool is_plain_name(std::string_view text);
+
+/// Throws FileError.
+void make_folder_for(const std::filesystem::path& file);
 
 /// One repository's part of the cache, in the layout of huggingface_hub:
 ///
@@ -59,27 +60,6 @@ class RepositoryCache {
  private:
   std::filesystem::path folder_;
   std::filesystem::path locks_;
-};
-
-/// A blob on its way. What it holds outlasts the process, and the next one goes on from there.
-class PartialBlob {
- public:
-  PartialBlob(std::filesystem::path blob, FileVersion file);
-
-  std::int64_t size() const { return size_; }
-  void append(std::string_view piece);
-  void restart();
-
-  /// Makes it the blob if its checksum is right, and deletes it if not.
-  [[nodiscard]] bool finish();
-
- private:
-  std::filesystem::path blob_;
-  std::filesystem::path path_;
-  FileVersion file_;
-  FileDescriptor descriptor_;
-  Checksum checksum_;
-  std::int64_t size_ = 0;
 };
 
 }  // namespace treadle::hub

@@ -24,6 +24,7 @@ namespace {
 
 namespace fs = std::filesystem;
 
+constexpr bool kCanDownload = TREADLE_DOWNLOADS != 0;
 constexpr std::string_view kScheme = "hf://";
 constexpr const char* kConfigName = "config.json";
 constexpr std::array kOptionalNames{
@@ -31,7 +32,6 @@ constexpr std::array kOptionalNames{
     "special_tokens_map.json", "vocab.txt",          "added_tokens.json",
     "chat_template.jinja",     "chat_template.json", "additional_chat_templates/tool_use.jinja"};
 constexpr const char* kModuleListName = "modules.json";
-constexpr std::size_t kMostSuggestions = 30;
 
 /// `owner/name`, and the file after the colon if there is one.
 struct HubName {
@@ -108,12 +108,16 @@ class ModelFetcher {
     const auto cached =
         std::ranges::find_if(commits, [&](const std::string& commit) { return !first_uncached(commit); });
     const bool is_cached = cached != commits.end();
-    if (settings_.offline && !is_cached) {
-      fail<NetworkError>("{} of {} is not in the cache {}, and HF_HUB_OFFLINE forbids downloading it",
+    const bool is_offline = settings_.offline || !kCanDownload;
+    if (is_offline && !is_cached) {
+      fail<NetworkError>("{} of {} is not in the cache {}, and {}",
                          printable(commits.empty() ? main_file() : *first_uncached(commits.front())), name_.repository,
-                         display_name(settings_.cache));
+                         display_name(settings_.cache),
+                         kCanDownload ? "HF_HUB_OFFLINE forbids downloading it"
+                                      : "this treadle cannot download, as it was built with TREADLE_DOWNLOADS=OFF");
     }
-    if (!settings_.offline) {
+#if TREADLE_DOWNLOADS
+    if (!is_offline) {
       try {
         return location(update(!is_cached));
       } catch (const NetworkError& error) {
@@ -121,6 +125,7 @@ class ModelFetcher {
         log(LogLevel::warning, "using the cached copy of {}, since {}", name_.repository, error.what());
       }
     }
+#endif
     if (*cached != cache_.latest_commit()) {
       log(LogLevel::warning, "using commit {} of {}, since its latest is not in the cache", printable(*cached),
           name_.repository);
@@ -161,6 +166,7 @@ class ModelFetcher {
     return first_missing(commit, [&](const std::string& file) { return cache_.has(commit, file); });
   }
 
+#if TREADLE_DOWNLOADS
   /// Completes the snapshot of the hub's latest commit, which it returns.
   std::string update(bool may_retry) {
     RemoteRepository remote(settings_, name_.repository);
@@ -215,6 +221,7 @@ class ModelFetcher {
 
   /// A sentence that lists the GGUF files, a split one by its first part; or nothing.
   std::string suggestions(const std::optional<std::vector<std::string>>& files) const {
+    constexpr std::size_t kMostSuggestions = 30;
     std::string list;
     std::size_t count = 0;
     for (const std::string& file : files.value_or(std::vector<std::string>())) {
@@ -229,6 +236,7 @@ class ModelFetcher {
     }
     return list.empty() ? "" : fmt::format(" Write {}:FILE with one of: {}", name_.repository, list);
   }
+#endif
 
   const Settings& settings_;
   HubName name_;

@@ -8,6 +8,7 @@
 #include "base/progress.h"
 #include "hub/cache.h"
 #include "hub/http.h"
+#include "hub/partial_blob.h"
 #include "hub/settings.h"
 
 namespace treadle::hub {
