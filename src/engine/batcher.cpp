@@ -32,6 +32,20 @@ struct Request {
   std::exception_ptr error;
 };
 
+/// A step whose logits have not been taken yet.
+struct Flight {
+  struct Part {
+    /// Null once it has been retired, and the slice's sequence is gone.
+    Choice* choice = nullptr;
+    Slice slice;
+    std::int64_t rows = 0;
+  };
+
+  StepId step = 0;
+  /// The slices that give rows.
+  std::vector<Part> parts;
+};
+
 }  // namespace
 
 /// `running_` and then `waiting_` list the unfinished choices in their order of arrival, so a paused one is the next to
@@ -81,7 +95,11 @@ class Batcher::State {
       ++totals_.pauses;
     }
     if (options_.speculate) add_guesses(slices);
-    if (!slices.empty()) run(slices);
+    if (!slices.empty()) launch(slices);
+    if (!flights_.empty() && (slices.empty() || last_step_ - flights_.front().step + 1 >= engine_.depth())) {
+      land(flights_.front());
+      flights_.pop_front();
+    }
     close_ended();
     return std::exchange(events_, {});
   }
@@ -153,26 +171,51 @@ class Batcher::State {
     }
   }
 
-  void run(std::span<const Slice> slices) {
+  void launch(std::span<const Slice> slices) {
     ++totals_.steps;
-    std::span<const LogitRow> rows;
     try {
-      rows = engine_.step(slices);
+      last_step_ = engine_.start(slices);
     } catch (const std::exception&) {
       for (const Slice& slice : slices) fail_request(*choice_of(slice).request);
       return;
     }
-    std::int64_t row = 0;
+    Flight flight{last_step_};
     for (const Slice& slice : slices) {
-      const std::int64_t first_row = row;
-      while (row < std::ssize(rows) && rows[row].sequence == slice.sequence) ++row;
-      Choice& choice = choice_of(slice);
-      if (choice.request->error) continue;
-      try {
-        take_rows(choice, slice, rows.first(row), first_row);
-      } catch (const std::exception&) {
-        fail_request(*choice.request);
+      if (slice.rows() == 0) {
+        attempt(&choice_of(slice), [&] { roster_.publish(slice); });
+      } else {
+        roster_.hold(slice);
+        flight.parts.push_back({&choice_of(slice), slice, slice.rows()});
       }
+    }
+    if (!flight.parts.empty()) flights_.push_back(std::move(flight));
+  }
+
+  void land(const Flight& flight) {
+    std::span<const LogitRow> rows;
+    try {
+      rows = engine_.finish(flight.step);
+    } catch (const std::exception&) {
+      for (const Flight::Part& part : flight.parts) {
+        if (part.choice != nullptr) fail_request(*part.choice->request);
+      }
+      return;
+    }
+    std::int64_t row = 0;
+    for (const Flight::Part& part : flight.parts) {
+      attempt(part.choice, [&] { take_rows(*part.choice, part.slice, rows.first(row + part.rows), row); });
+      row += part.rows;
+    }
+  }
+
+  /// Does something for a choice that is still going on. If that throws, its request fails.
+  template <class Action>
+  void attempt(const Choice* choice, const Action& action) {
+    if (choice == nullptr || choice->request->error) return;
+    try {
+      action();
+    } catch (const std::exception&) {
+      fail_request(*choice->request);
     }
   }
 
@@ -232,6 +275,11 @@ class Batcher::State {
     if (!choice.generation) return;
     roster_.remove(choice.generation->sequence());
     std::erase(running_, &choice);
+    for (Flight& flight : flights_) {
+      for (Flight::Part& part : flight.parts) {
+        if (part.choice == &choice) part.choice = nullptr;
+      }
+    }
     choice.generation.reset();
   }
 
@@ -254,6 +302,9 @@ class Batcher::State {
   std::map<RequestId, Request> requests_;
   std::vector<Choice*> running_;
   std::deque<Choice*> waiting_;
+  /// Oldest first.
+  std::deque<Flight> flights_;
+  StepId last_step_ = 0;
   RequestId last_id_ = 0;
   BatcherStatistics totals_;
 

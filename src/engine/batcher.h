@@ -103,7 +103,8 @@ class Batcher {
 
   bool has_work() const;
 
-  /// Runs one step, if there is work. There may be no event. If the step itself fails, so do the requests in it.
+  /// Runs one step, if there is work. There may be no event. If the step itself fails, so do the requests in it. Where
+  /// several can be under way at once, it starts one, and the events are those of an earlier one.
   std::vector<BatchEvent> step();
 
   BatcherStatistics statistics() const;

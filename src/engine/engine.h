@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <span>
 #include <vector>
 
@@ -19,6 +20,10 @@ struct EngineOptions {
   PlanObserver on_plan;
 };
 
+/// The model that an engine with these options runs.
+std::shared_ptr<const Model> load_for_engine(const Checkpoint& checkpoint, const LayerDevices& devices,
+                                             const EngineOptions& options, std::int64_t context);
+
 /// A loaded model with a scheduler and a runner. Add sequences to the scheduler, and step while it has work.
 /// It serves one thread at a time.
 class Engine {
@@ -27,18 +32,24 @@ class Engine {
   /// encoder. The engine keeps no reference to the checkpoint.
   Engine(const Checkpoint& checkpoint, const Devices& devices, const EngineOptions& options = {});
 
+  /// For a model that was loaded in some other way, with these limits.
+  Engine(const SchedulerLimits& limits, std::unique_ptr<Stepper> stepper);
+
   const SchedulerLimits& limits() const { return scheduler_.limits(); }
   Scheduler& scheduler() { return scheduler_; }
-  const Runner& runner() const { return runner_; }
+  /// Only of an engine that loaded its model itself.
+  const Runner& runner() const { return dynamic_cast<const Runner&>(*stepper_); }
 
   /// Runs one step, if any token is pending, and returns the rows of logits that it gave. There may be none.
-  std::span<const LogitRow> step() { return run(scheduler_.plan()); }
+  std::span<const LogitRow> step();
 
-  /// The same for a step of the caller's choice: see Scheduler::plan().
-  std::span<const LogitRow> step(std::span<const Slice> chosen) { return run(scheduler_.plan(chosen)); }
+  /// The same in two halves, for a step of the caller's choice: see Scheduler::plan() and Stepper.
+  std::int64_t depth() const { return stepper_->depth(); }
+  StepId start(std::span<const Slice> chosen) { return start_planned(scheduler_.plan(chosen)); }
+  std::span<const LogitRow> finish(StepId step);
 
   /// Copies the recurrent state of every layer.
-  void copy_slot(PageId from, PageId to) { runner_.copy_slot(from, to); }
+  void copy_slot(PageId from, PageId to) { stepper_->copy_slot(from, to); }
 
   /// The logits of the last step's `row`, for the caller to use or change until the next call. Throws ValueError if one
   /// is not finite, which leaves the other rows good.
@@ -55,10 +66,10 @@ class Engine {
 
   Engine(const Checkpoint& checkpoint, const EngineOptions& options, const Outline& outline);
 
-  std::span<const LogitRow> run(std::span<const Slice> planned);
+  StepId start_planned(std::span<const Slice> planned);
 
   Scheduler scheduler_;
-  Runner runner_;
+  std::unique_ptr<Stepper> stepper_;
   std::span<const LogitRow> rows_;
   std::vector<float> logits_;
 };

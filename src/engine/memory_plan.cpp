@@ -66,10 +66,10 @@ SchedulerLimits limits_for(const ModelConfig& config, const MemoryOptions& optio
 std::int64_t context_within(const Checkpoint& checkpoint, const MemoryOptions& options, const MemoryPlan& wanted,
                             const MemoryBudget& budget) {
   const ModelConfig& config = checkpoint.config();
-  const auto [first, stop] = budget.layers;
-  const std::string where = stop - first == config.layers ? budget.device
-                                                          : fmt::format("{}, with {} of the {} layers", budget.device,
-                                                                        stop - first, config.layers);
+  const std::int64_t layers = budget.layers.stop - budget.layers.first;
+  const std::string where = layers == config.layers
+                                ? budget.device
+                                : fmt::format("{}, with {} of the {} layers", budget.device, layers, config.layers);
   const std::int64_t weight_bytes = loaded_bytes(checkpoint, options.weight_type, budget.layers);
   const std::int64_t room = budget.free_bytes - budget.working_bytes - weight_bytes;
   if (room < 0) {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/sizes.h"
 #include "ops/page_size.h"
 
 namespace treadle {
@@ -22,6 +23,8 @@ std::int64_t work_left(const Sequence* sequence) {
 std::int64_t in_whole_pages(std::int64_t tokens) { return tokens / kPageTokens * kPageTokens; }
 
 }  // namespace
+
+bool Roster::Seat::is_replying() const { return held_at || is_decoding(*sequence); }
 
 Roster::Roster(Engine& engine, std::int64_t busy_chunk)
     : engine_(engine), scheduler_(engine.scheduler()), busy_chunk_(busy_chunk), prefixes_(scheduler_) {}
@@ -72,7 +75,7 @@ bool Roster::follows_another(const Sequence& sequence, const Prefix& prefix) {
     if (other.needs_encoding) return true;
     const std::int64_t common = std::ranges::mismatch(sequence.tokens, other.tokens).in1 - sequence.tokens.begin();
     const std::int64_t shared = in_whole_pages(std::min(common, sequence.first_wanted));
-    if (shared <= std::max(prefix.tokens, other.computed)) continue;
+    if (shared <= std::max(prefix.tokens, seat.held_at.value_or(other.computed))) continue;
     want_copy(seat, shared);
     return true;
   }
@@ -82,14 +85,18 @@ bool Roster::follows_another(const Sequence& sequence, const Prefix& prefix) {
 std::vector<Slice> Roster::plan() {
   std::vector<Slice> step;
   const std::int64_t chunk = scheduler_.limits().chunk;
-  for (std::int64_t index = 0; index < size() && std::ssize(step) < chunk; ++index) {
-    if (Sequence& sequence = *seats_[index].sequence; is_decoding(sequence)) add_slice(sequence, 1, step);
+  // The replies are spread over the steps that can be under way at once.
+  const auto replies = [&] { return std::ranges::count_if(seats_, &Seat::is_replying); };
+  const std::int64_t most = std::min(chunk, ceil_divide(replies(), engine_.depth()));
+  for (std::int64_t index = 0; index < size() && std::ssize(step) < most; ++index) {
+    if (const Seat& seat = seats_[index]; !seat.held_at && is_decoding(*seat.sequence))
+      add_slice(*seat.sequence, 1, step);
   }
 
   const std::int64_t decoding = std::ssize(step);
   std::int64_t room = chunk - decoding;
   // However many decode, the prompts get half of a busy chunk.
-  if (decoding > 0) room = std::min(room, std::max(busy_chunk_ - decoding, (busy_chunk_ + 1) / 2));
+  if (replies() > 0) room = std::min(room, std::max(busy_chunk_ - decoding, (busy_chunk_ + 1) / 2));
   for (Sequence* sequence : readers()) {
     if (room > 0 && seat_of(*sequence) != seats_.end()) room -= add_slice(*sequence, room, step);
   }
@@ -100,7 +107,7 @@ std::vector<Slice> Roster::plan() {
 std::vector<Sequence*> Roster::readers() const {
   std::vector<Sequence*> found;
   for (const Seat& seat : seats_) {
-    if (!is_decoding(*seat.sequence)) found.push_back(seat.sequence);
+    if (!seat.is_replying()) found.push_back(seat.sequence);
   }
   if (steps_ % kOldestFirstEvery != 0) std::ranges::stable_sort(found, {}, work_left);
   return found;
@@ -119,6 +126,8 @@ std::int64_t Roster::add_slice(Sequence& sequence, std::int64_t room, std::vecto
       step.push_back({&sequence, start, stop});
       return sequence.needs_encoding ? std::ssize(sequence.source) + stop - start : stop - start;
     }
+    // Its logits come within a few steps, and this sequence is then served before it.
+    if (seats_.back().held_at) return 0;
     Sequence& newest = *seats_.back().sequence;
     seats_.pop_back();
     scheduler_.pause(newest);
@@ -130,7 +139,9 @@ std::int64_t Roster::add_slice(Sequence& sequence, std::int64_t room, std::vecto
 void Roster::publish(const Slice& slice) {
   const Sequence& sequence = *slice.sequence;
   PageManager& slots = scheduler_.pages(kSlotPool);
-  if (seat_of(sequence)->copy_at.erase(sequence.computed) > 0 && slots.available() > 0) {
+  Seat& seat = *seat_of(sequence);
+  seat.held_at.reset();
+  if (seat.copy_at.erase(sequence.computed) > 0 && slots.available() > 0) {
     const PageId copy = slots.take();
     try {
       engine_.copy_slot(sequence.pages[kSlotPool].front(), copy);

@@ -30,6 +30,9 @@ class Roster {
   /// The next step, for which the sequences have their pages. Those that it had to pause have left, newest first.
   std::vector<Slice> plan();
 
+  /// Leaves a sequence out of every step, and does not pause it, until this slice of it is published.
+  void hold(const Slice& slice) { seat_of(*slice.sequence)->held_at = slice.start; }
+
   /// Offers to later sequences what a slice has computed. No guess may be left in its sequence.
   void publish(const Slice& slice);
 
@@ -41,6 +44,10 @@ class Roster {
     Sequence* sequence = nullptr;
     /// Recurrent state can be reused only where a copy was made. These are the positions that are worth one.
     std::set<std::int64_t> copy_at;
+    /// While its logits are on their way: how much of it has been published.
+    std::optional<std::int64_t> held_at;
+
+    bool is_replying() const;
   };
 
   std::vector<Seat>::iterator seat_of(const Sequence& sequence);

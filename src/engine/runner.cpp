@@ -12,6 +12,7 @@ namespace treadle {
 Runner::Runner(std::shared_ptr<const Model> model, const ModelConfig& config, const SchedulerLimits& limits,
                DType kv_type, Execution execution, const LayerDevices& devices, PlanObserver observer)
     : model_(std::move(model)),
+      has_head_(&devices.head() == devices.layers.back()),
       states_(config.layer_states),
       context_(limits.context),
       chunk_(limits.chunk),
@@ -19,16 +20,15 @@ Runner::Runner(std::shared_ptr<const Model> model, const ModelConfig& config, co
       compile_options_{.fuse = execution == Execution::fused, .arena = make_arena(), .fallback = devices.host},
       observer_(std::move(observer)),
       inputs_(limits, devices.layers),
-      logits_(
-          allocate(dense_layout(DType::f32, {chunk_, config.vocabulary}), *devices.layers.back(), MemoryUse::gradual)) {
+      logits_(allocate(dense_layout(DType::f32, {chunk_, has_head_ ? config.vocabulary : config.width}),
+                       *devices.layers.back(), MemoryUse::gradual)) {
   for (std::size_t layer = 0; layer < states_.size(); ++layer) {
     cache_.push_back(make_layer_cache(states_[layer], limits.pages, kv_type, *devices.layers.at(layer)));
   }
   if (limits.start_token) source_inputs_.emplace(limits.context, devices.layers);
 }
 
-std::span<const LogitRow> Runner::run(std::span<const Slice> step) {
-  if (step.empty()) return {};
+StepId Runner::start(std::span<const Slice> step) {
   for (const Slice& part : step) {
     if (part.sequence->needs_encoding) encode(*part.sequence);
   }
@@ -39,7 +39,7 @@ std::span<const LogitRow> Runner::run(std::span<const Slice> step) {
     Plan& plan = plan_for(exact);
     plan.program.run_into({}, {&plan.logits, 1});
   }
-  return inputs_.rows();
+  return ++last_step_;
 }
 
 void Runner::read_logits(std::int64_t row, std::span<float> logits) const {
@@ -56,7 +56,8 @@ void Runner::copy_slot(PageId from, PageId to) {
 
 Tensor Runner::forward(const Bucket& bucket) const {
   CachedBatch batch = inputs_.batch(bucket, states_, cache_);
-  return model_->logits(model_->hidden_states(batch));
+  const Tensor hidden = model_->hidden_states(batch);
+  return has_head_ ? model_->logits(hidden) : hidden;
 }
 
 Runner::Plan& Runner::plan_for(const Bucket& exact) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <limits>
 #include <vector>
@@ -47,6 +48,9 @@ struct Slice {
   Sequence* sequence = nullptr;
   std::int64_t start = 0;
   std::int64_t stop = 0;
+
+  /// How many rows of logits it gives. They are those of its last positions.
+  std::int64_t rows() const { return stop - std::clamp(sequence->first_wanted, start, stop); }
 };
 
 }  // namespace treadle

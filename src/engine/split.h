@@ -22,6 +22,9 @@ struct Devices {
   std::vector<double> shares;
   /// Converts weights while they load, and runs the ops that another device lacks.
   Device* host = &cpu();
+  /// They stand for processes that pass a step round a ring. So the head lies with the first, and no layer is parted
+  /// from one whose keys and values it shares.
+  bool are_ranks = false;
 
   /// Throws ValueError if there is no device, if one is repeated, or if the shares are not one positive number each.
   void check() const;
@@ -32,10 +35,13 @@ struct Devices {
 std::vector<std::int64_t> deal_layers(std::span<const double> loads, std::span<const double> capacities,
                                       std::span<const double> base_loads);
 
-/// A budget for each device, from the headers alone. Throws ValueError if there are more devices than layers, and
-/// what plan_memory() does.
+/// A budget for each device, from the headers alone. Throws ValueError if there are more devices than layers,
+/// UnsupportedError if layers that cannot be parted leave a rank with none, and what plan_memory() does.
 std::vector<MemoryBudget> split_layers(const Checkpoint& checkpoint, const Devices& devices,
                                        const MemoryOptions& options, std::int64_t chunk);
+
+/// Says who takes which layers, if there are several.
+void log_split(std::span<const MemoryBudget> budgets);
 
 /// The device of each layer, by the budgets that split_layers() gave.
 LayerDevices place_layers(std::span<const MemoryBudget> budgets, const Devices& devices);

@@ -8,6 +8,7 @@
 #include "core/device.h"
 #include "core/tensor_data.h"
 #include "formats/format.h"
+#include "models/absent_device.h"
 #include "models/family.h"
 
 namespace treadle {
@@ -75,10 +76,12 @@ std::int64_t loaded_bytes(const Checkpoint& checkpoint, std::optional<DType> req
 std::int64_t loaded_bytes(const Checkpoint& checkpoint, std::optional<DType> requested, LayerRange range) {
   const bool has_start = range.first == 0;
   const bool has_end = range.stop == checkpoint.config().layers;
+  const bool has_head = range.head_is_first ? has_start : has_end;
   const bool is_tied = checkpoint.is_tied();
   const auto is_within = [&](const WeightSpec& spec) {
     if (spec.layer >= 0) return spec.layer >= range.first && spec.layer < range.stop;
-    if (is_tied && spec.role == WeightRole::token_embedding) return has_start || has_end;
+    if (is_tied && spec.role == WeightRole::token_embedding) return has_start || has_head;
+    if (spec.role == WeightRole::head) return has_head;
     return spec.layer == kBeforeLayers ? has_start : has_end;
   };
   std::int64_t bytes = 0;
@@ -152,7 +155,7 @@ Linear Weights::linear_rows(const std::string& module, std::int64_t first, std::
 Linear Weights::head(const Embedding& embedding) const {
   if (!checkpoint_.has_head()) return {};
   if (has("output")) return linear("output");
-  Device& device = *devices_.layers.back();
+  Device& device = devices_.head();
   if (&embedding.table.device() == &device) return {embedding.table};
   const StoredWeight& table = stored("token_embd.weight");
   return {load(table, checkpoint_.tensor(table), device)};
@@ -165,22 +168,30 @@ const StoredWeight& Weights::stored(const std::string& name) const {
 }
 
 Device& Weights::device_of(const WeightSpec& spec) const {
+  if (spec.role == WeightRole::head) return devices_.head();
   const std::vector<Device*>& layers = devices_.layers;
   return *(spec.layer >= 0 ? layers.at(spec.layer) : spec.layer == kBeforeLayers ? layers.front() : layers.back());
 }
 
+Tensor Weights::source_of(const StoredWeight& weight) const {
+  Device& device = device_of(weight.spec);
+  return is_absent(device) ? empty(weight.spec.shape, loaded_dtype(weight, requested_), device)
+                           : checkpoint_.tensor(weight);
+}
+
 Tensor Weights::tensor(const std::string& name) const {
   const StoredWeight& weight = stored(name);
-  return load(weight, checkpoint_.tensor(weight), device_of(weight.spec));
+  return load(weight, source_of(weight), device_of(weight.spec));
 }
 
 Tensor Weights::tensor_part(const std::string& name, int axis, std::int64_t first, std::int64_t count) const {
   const StoredWeight& weight = stored(name);
-  return load(weight, slice(checkpoint_.tensor(weight), axis, first, first + count), device_of(weight.spec));
+  return load(weight, slice(source_of(weight), axis, first, first + count), device_of(weight.spec));
 }
 
 Tensor Weights::load(const StoredWeight& weight, const Tensor& source, Device& device) const {
   const DType dtype = loaded_dtype(weight, requested_);
+  if (is_absent(device)) return weight.spec.role == WeightRole::vector ? source : pack(source);
   if (weight.spec.role == WeightRole::vector) return convert(source, dtype, device, *devices_.host);
   const bool packs_from_file = dtype == source.dtype() && device.uses_host_memory();
   return pack(packs_from_file ? to(source, device) : convert(source, dtype, device, *devices_.host));

@@ -72,6 +72,8 @@ class Weights {
  private:
   const StoredWeight& stored(const std::string& name) const;
   Device& device_of(const WeightSpec& spec) const;
+  /// The file is not read for an AbsentDevice.
+  Tensor source_of(const StoredWeight& weight) const;
   Tensor load(const StoredWeight& weight, const Tensor& source, Device& device) const;
 
   const Checkpoint& checkpoint_;

@@ -2,6 +2,7 @@
 
 #include <concepts>
 #include <cstdint>
+#include <functional>
 #include <utility>
 #include <vector>
 
@@ -51,8 +52,12 @@ class Batch {
   /// a table of biases. One that is no tensor stays so.
   template <std::same_as<Tensor>... Tensors>
   void enter(std::int64_t layer, Tensors&... values) const {
-    ((values = moved_beside(positions_at(layer), values)), ...);
+    ((values = carrier_(positions_at(layer), values)), ...);
   }
+
+  /// Has enter() move values by another function than moved_beside().
+  using Carrier = std::function<Tensor(const Tensor& rows, const Tensor& value)>;
+  void set_carrier(Carrier carrier) { carrier_ = std::move(carrier); }
 
   /// The rows of f32 x [tokens, ...] that go on past this layer's mixing: all, except perhaps in that one layer.
   /// attend() does this to its own result. The model does it to the residual, to the result of a recurrence, and to
@@ -94,6 +99,7 @@ class Batch {
  private:
   Tensor tokens_;
   Tensor segments_;
+  Carrier carrier_ = moved_beside;
 };
 
 }  // namespace treadle
