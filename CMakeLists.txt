@@ -56,6 +56,8 @@ if(TARGET treadle)
   treadle_use_precompiled(treadle treadle_headers)
 endif()
 
+include(cmake/shared_libraries.cmake)
+
 if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_CROSSCOMPILING)
   add_subdirectory(bench)
 endif()
