@@ -8,6 +8,7 @@
 #include "treadle/dtype.h"
 #include "treadle/error.h"
 #include "treadle/files.h"
+#include "treadle/host_memory.h"
 #include "treadle/layers.h"
 #include "treadle/ops.h"
 #include "treadle/optimizers.h"

@@ -1,11 +1,15 @@
 #include "treadle/tensor.h"
 
+#include <algorithm>
+#include <limits>
 #include <utility>
+#include <vector>
 
 #include "base/fail.h"
 #include "core/device.h"
 #include "core/graph.h"
 #include "core/tensor_data.h"
+#include "treadle/host_memory.h"
 
 namespace treadle {
 namespace {
@@ -19,16 +23,39 @@ class WrappedBuffer final : public Buffer {
   std::shared_ptr<const void> owner_;
 };
 
-void require_transferable(std::string_view caller, const Tensor& tensor, std::size_t bytes) {
+void require_elements(std::string_view caller, const Tensor& tensor) {
   const Trace* trace = Trace::current();
   if (is_traced(tensor) || (trace != nullptr && trace->has_written(*tensor.data().buffer))) {
     fail<ValueError>("{}: {} is a traced value, which has no elements until its program runs", caller,
                      to_string(tensor));
   }
+}
+
+void require_transferable(std::string_view caller, const Tensor& tensor, std::size_t bytes) {
+  require_elements(caller, tensor);
   const Layout& layout = tensor.data().layout;
   if (!is_dense(layout) || std::cmp_greater(bytes, extent_bytes(layout))) {
     fail<ValueError>("{}: {} does not begin with {} contiguous bytes", caller, to_string(layout), bytes);
   }
+}
+
+/// The elements from the first to the last, if each axis steps over all that the finer ones reach, as in any view.
+std::int64_t nested_extent(const Layout& layout) {
+  std::vector<std::pair<std::int64_t, std::int64_t>> axes;
+  for (int axis = 0; axis < layout.shape.rank(); ++axis) axes.emplace_back(layout.strides[axis], layout.shape[axis]);
+  std::ranges::sort(axes);
+  std::int64_t extent = 1;
+  for (const auto& [stride, size] : axes) {
+    if (size == 1 || stride == 0) continue;
+    if (stride < extent) {
+      fail<ValueError>("wrap: {} has {}", to_string(layout), stride < 0 ? "a negative stride" : "axes that overlap");
+    }
+    if (stride > (std::numeric_limits<std::int64_t>::max() - extent) / (size - 1)) {
+      fail<ShapeError>("wrap: {} is too large", to_string(layout));
+    }
+    extent += stride * (size - 1);
+  }
+  return extent;
 }
 
 }  // namespace
@@ -88,6 +115,35 @@ Tensor wrap(const void* memory, const Shape& shape, DType dtype, std::shared_ptr
   Tensor tensor = wrap(const_cast<void*>(memory), shape, dtype, std::move(owner), device);
   tensor.data().buffer->make_read_only();
   return tensor;
+}
+
+Tensor wrap(const HostMemory& memory, const Shape& shape, const Strides& strides, DType dtype,
+            std::shared_ptr<const void> owner, Device& device) {
+  if (is_quantized(dtype)) fail<TypeError>("wrap: {} is a block format, which takes no strides", name(dtype));
+  if (strides.rank() != shape.rank()) {
+    fail<ShapeError>("wrap: the shape {} has the strides {}", to_string(shape), to_string(strides));
+  }
+  // A stride that is never taken may be anything.
+  Layout layout = dense_layout(dtype, shape);
+  const bool is_empty = shape.count() == 0;
+  for (int axis = 0; axis < shape.rank() && !is_empty; ++axis) {
+    if (shape[axis] > 1) layout.strides[axis] = strides[axis];
+  }
+  TensorData data = wrap(memory.first, {is_empty ? 0 : nested_extent(layout)}, dtype, std::move(owner), device).data();
+  if (memory.is_read_only) data.buffer->make_read_only();
+  data.layout = layout;
+  return Tensor(std::move(data));
+}
+
+HostMemory host_memory(const Tensor& x) {
+  require_elements("host_memory", x);
+  if (!x.device().uses_host_memory()) {
+    fail<DeviceError>("host_memory: {} is on {}; move it with to()", to_string(x), x.device().describe().name);
+  }
+  if (x.is_packed()) fail<TypeError>("host_memory: {} is packed; read it back with contiguous()", to_string(x));
+  x.device().finish();
+  const TensorData& data = x.data();
+  return {data.address().host(), data.buffer->is_read_only() || is_broadcast(data.layout)};
 }
 
 bool overlap(const Tensor& a, const Tensor& b) {

@@ -7,6 +7,7 @@
 #include "core/tensor_data.h"
 #include "support/errors.h"
 #include "support/tensors.h"
+#include "treadle/host_memory.h"
 
 namespace treadle::test {
 namespace {
@@ -82,6 +83,29 @@ TEST(Wrap, RefusesWritesToConstantMemoryAndBadPointers) {
   EXPECT_TRUE(
       throws<ValueError>([&] { wrap(std::as_bytes(std::span(constant)).data() + 2, {1}, DType::f32); }, {"aligned"}));
   EXPECT_TRUE(throws<ValueError>([] { wrap(static_cast<void*>(nullptr), {1}, DType::f32); }, {"null"}));
+}
+
+TEST(Wrap, TakesTheStridesOfAnyView) {
+  std::array<float, 6> memory = {0, 1, 2, 3, 4, 5};
+  const auto strided = [&](const Shape& shape, const Strides& strides) {
+    return wrap(HostMemory{memory.data()}, shape, strides, DType::f32);
+  };
+  EXPECT_EQ(to_floats(strided({2, 1, 2}, {2, -7, 3})), (Floats{0, 3, 2, 5}));
+  EXPECT_EQ(to_floats(strided({2, 2}, {0, 1})), (Floats{0, 1, 0, 1}));
+  EXPECT_TRUE(throws<ValueError>([&] { strided({2}, {-1}); }, {"negative"}));
+  EXPECT_TRUE(throws<ValueError>([&] { strided({2, 2}, {1, 1}); }, {"overlap"}));
+  EXPECT_TRUE(throws<ShapeError>([&] { strided({3}, {std::int64_t{1} << 62}); }, {"too large"}));
+  EXPECT_TRUE(throws<ShapeError>([&] { strided({2, 2}, {1}); }, {"strides"}));
+}
+
+TEST(HostMemory, IsThatOfTheFirstElement) {
+  std::array<float, 4> memory = {};
+  const Tensor x = wrap(memory.data(), {2, 2}, DType::f32);
+  EXPECT_EQ(host_memory(select(x, 0, 1)).first, &memory[2]);
+  EXPECT_FALSE(host_memory(x).is_read_only);
+  EXPECT_TRUE(host_memory(broadcast_to(x, {2, 2, 2})).is_read_only);
+  EXPECT_TRUE(host_memory(wrap({memory.data(), true}, {2}, {2}, DType::f32)).is_read_only);
+  EXPECT_TRUE(throws<TypeError>([&] { host_memory(pack(x)); }, {"packed"}));
 }
 
 TEST(Overlap, FollowsBytesAndNotHandles) {
