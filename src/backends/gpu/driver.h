@@ -101,9 +101,8 @@ struct DriverInfo {
   bool caches_kernels = false;
 };
 
-/// One device with one queue, which works in order. It serves one caller at a time, on any thread. A failure throws
-/// MemoryError if memory ran out, and otherwise DeviceError.
-class Driver : public Handle {
+/// The part of a driver that a pool needs.
+class Allocator : public Handle {
  public:
   virtual const DriverInfo& info() const = 0;
 
@@ -114,6 +113,14 @@ class Driver : public Handle {
   /// Null if the driver has no virtual memory.
   virtual std::unique_ptr<VirtualMemory> reserve(std::int64_t /*bytes*/) { return nullptr; }
 
+  /// Waits for the queue.
+  virtual void finish() = 0;
+};
+
+/// One device with one queue, which works in order. It serves one caller at a time, on any thread. A failure throws
+/// MemoryError if memory ran out, and otherwise DeviceError.
+class Driver : public Allocator {
+ public:
   /// The error of a failed build holds its log.
   virtual std::unique_ptr<Module> compile(const std::string& source) = 0;
   virtual std::unique_ptr<Module> load(std::span<const std::byte> binary) = 0;
@@ -131,9 +138,6 @@ class Driver : public Handle {
   /// Both are ordered after all that is queued. The host's bytes have been read, or written, when they return.
   virtual void upload(std::span<const std::byte> bytes, Region destination) = 0;
   virtual void download(Region source, std::span<std::byte> bytes) = 0;
-
-  /// Waits for the queue.
-  virtual void finish() = 0;
 
   /// Between these, launch() and copy() are captured and not queued, and nothing else may be called. end_capture() ends
   /// the capture even if it throws. Only for a driver whose info says that it captures.

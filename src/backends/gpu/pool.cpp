@@ -100,7 +100,7 @@ void Pool::log_statistics(std::string_view event) const {
       format_bytes(statistics_.peak_held), statistics_.driver_allocations);
 }
 
-std::unique_ptr<Pool> make_pool(Driver& driver, const Settings& settings) {
+std::unique_ptr<Pool> make_pool(Allocator& driver, const Settings& settings) {
   if (settings.pool == PoolKind::none) return make_no_pool(driver, settings);
   if (settings.pool == PoolKind::fixed_slots) return make_fixed_slots_pool(driver, settings);
   std::unique_ptr<Pool> pool = settings.pool == PoolKind::growing ? make_growing_pool(driver, settings) : nullptr;

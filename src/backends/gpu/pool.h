@@ -45,9 +45,9 @@ class Pool : public Handle {
   std::int64_t free_bytes() const;
 
  protected:
-  Pool(Driver& driver, const Settings& settings) : driver_(driver), trims_(settings.trim) {}
+  Pool(Allocator& driver, const Settings& settings) : driver_(driver), trims_(settings.trim) {}
 
-  Driver& driver() const { return driver_; }
+  Allocator& driver() const { return driver_; }
 
   // What a kind of pool does. A failed find() may leave more memory idle than there was, but none in use.
   virtual Region find(std::int64_t bytes) = 0;
@@ -66,12 +66,12 @@ class Pool : public Handle {
   void trim_to(std::int64_t idle_bytes);
   void log_statistics(std::string_view event) const;
 
-  Driver& driver_;
+  Allocator& driver_;
   bool trims_;
   PoolStatistics statistics_;
 };
 
 /// The kind that the settings ask for. Best fit stands in for growing where the driver has no virtual memory.
-std::unique_ptr<Pool> make_pool(Driver& driver, const Settings& settings);
+std::unique_ptr<Pool> make_pool(Allocator& driver, const Settings& settings);
 
 }  // namespace treadle::gpu

@@ -23,7 +23,7 @@ std::int64_t shared_slab_bytes(const DriverInfo& info) {
 
 class BestFitPool final : public Pool {
  public:
-  BestFitPool(Driver& driver, const Settings& settings)
+  BestFitPool(Allocator& driver, const Settings& settings)
       : Pool(driver, settings), shared_bytes_(shared_slab_bytes(driver.info())) {}
 
   std::string_view name() const override { return "best fit"; }
@@ -81,7 +81,7 @@ class BestFitPool final : public Pool {
 
 }  // namespace
 
-std::unique_ptr<Pool> make_best_fit_pool(Driver& driver, const Settings& settings) {
+std::unique_ptr<Pool> make_best_fit_pool(Allocator& driver, const Settings& settings) {
   return std::make_unique<BestFitPool>(driver, settings);
 }
 

@@ -18,7 +18,7 @@ constexpr std::int64_t kRangeUnit = 32 << 20;
 
 class GrowingPool final : public Pool {
  public:
-  GrowingPool(Driver& driver, const Settings& settings, std::unique_ptr<VirtualMemory> range, std::int64_t bytes)
+  GrowingPool(Allocator& driver, const Settings& settings, std::unique_ptr<VirtualMemory> range, std::int64_t bytes)
       : Pool(driver, settings), range_(std::move(range)), page_bytes_(range_->page_bytes()) {
     free_.add({range_.get(), 0}, bytes);
   }
@@ -99,7 +99,7 @@ class GrowingPool final : public Pool {
 
 }  // namespace
 
-std::unique_ptr<Pool> make_growing_pool(Driver& driver, const Settings& settings) {
+std::unique_ptr<Pool> make_growing_pool(Allocator& driver, const Settings& settings) {
   const std::int64_t bytes = round_up(kRangeRatio * driver.info().memory_bytes, kRangeUnit);
   std::unique_ptr<VirtualMemory> range;
   try {

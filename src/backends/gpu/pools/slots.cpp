@@ -14,7 +14,7 @@ constexpr std::size_t kSlots = 256;
 
 class SlotsPool final : public Pool {
  public:
-  SlotsPool(Driver& driver, const Settings& settings, std::size_t slots) : Pool(driver, settings), slots_(slots) {
+  SlotsPool(Allocator& driver, const Settings& settings, std::size_t slots) : Pool(driver, settings), slots_(slots) {
     idle_.reserve(slots + 1);
   }
 
@@ -72,11 +72,11 @@ class SlotsPool final : public Pool {
 
 }  // namespace
 
-std::unique_ptr<Pool> make_fixed_slots_pool(Driver& driver, const Settings& settings) {
+std::unique_ptr<Pool> make_fixed_slots_pool(Allocator& driver, const Settings& settings) {
   return std::make_unique<SlotsPool>(driver, settings, kSlots);
 }
 
-std::unique_ptr<Pool> make_no_pool(Driver& driver, const Settings& settings) {
+std::unique_ptr<Pool> make_no_pool(Allocator& driver, const Settings& settings) {
   return std::make_unique<SlotsPool>(driver, settings, 0);
 }
 
