@@ -1,6 +1,7 @@
 treadle_layer(compile
   SOURCES
     dead_nodes.cpp
+    eager_fallback.cpp
     fuse.cpp
     fused_ops.cpp
     memory_plan.cpp

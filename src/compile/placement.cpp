@@ -1,5 +1,6 @@
 #include "compile/placement.h"
 
+#include <algorithm>
 #include <mutex>
 #include <set>
 #include <unordered_map>
@@ -29,6 +30,14 @@ Tensor whole_of(const Tensor& tensor) {
   const bool fills_it = tensor.is_contiguous() && extent_bytes(data.layout) == bytes;
   return Tensor({data.device, data.buffer, 0, fills_it ? data.layout : dense_layout(DType::i8, {bytes})});
 }
+
+class LentBuffer final : public Buffer {
+ public:
+  explicit LentBuffer(std::shared_ptr<Buffer> lent) : Buffer(lent->bytes(), lent->host()), lent_(std::move(lent)) {}
+
+ private:
+  std::shared_ptr<Buffer> lent_;
+};
 
 void log_once(const std::string& line) {
   static std::mutex mutex;
@@ -64,14 +73,28 @@ class Placer {
     bool is_newer = false;
   };
 
-  std::string reason_to_move(const Node& node) const {
+  std::string reason_to_move(const Node& node) {
     if (fallback_ == nullptr || &node.device() == fallback_ || ops::is_transfer(node.op)) return {};
     const NodeSpec spec = node.spec();
     const std::optional<std::string> refusal = node.device().refusal(spec);
-    if (!refusal || fallback_->refusal(spec)) return {};
-    std::string reason = fmt::format("{} cannot run it: {}", node.device().describe().name, *refusal);
-    log_once(fmt::format("{} runs on {}, since {}", node.op.name(), fallback_->describe().name, reason));
+    if ((!refusal && std::ranges::none_of(node.inputs, is_lent)) || fallback_->refusal(spec)) return {};
+    std::string reason =
+        refusal ? fmt::format("{} cannot run it: {}", name_of(node.device()), *refusal) : "its state lies there";
+    log_once(fmt::format("{} runs on {}, since {}", node.op.name(), name_of(*fallback_), reason));
     return reason;
+  }
+
+  /// Describing a device can be slow.
+  const std::string& name_of(const Device& device) {
+    const auto [entry, is_new] = names_.try_emplace(&device);
+    if (is_new) entry->second = device.describe().name;
+    return entry->second;
+  }
+
+  /// Whether the fallback can work on a tensor where it lies.
+  bool is_shared(const Tensor& tensor) const {
+    return is_lent(tensor) ||
+           (tensor.device().uses_host_memory() && fallback_->uses_host_memory() && !tensor.is_packed());
   }
 
   void keep(const Node& node) {
@@ -88,7 +111,9 @@ class Placer {
     if (node.live_rows) moved.live_rows = mirrored(node.live_rows);
     placement_.nodes.push_back({std::move(moved), std::move(reason)});
 
-    for (const Tensor& output : node.outputs) mirrors_.at(buffer_of(output)).is_newer = true;
+    for (const Tensor& output : node.outputs) {
+      if (!is_shared(output)) mirrors_.at(buffer_of(output)).is_newer = true;
+    }
     // An intermediate value goes back only if a node on its own device wants it.
     for (const Tensor& output : node.outputs) {
       if (!is_traced(output) || exposed_.contains(buffer_of(output))) write_back(output);
@@ -97,6 +122,7 @@ class Placer {
 
   /// The same elements on the fallback.
   Tensor mirrored(const Tensor& tensor) {
+    if (is_shared(tensor)) return Tensor({fallback_, tensor.data().buffer, tensor.data().offset, tensor.data().layout});
     const auto [entry, is_new] = mirrors_.try_emplace(buffer_of(tensor));
     if (is_new) entry->second = make_mirror(whole_of(tensor));
     const Tensor& copy = entry->second.copy;
@@ -140,14 +166,29 @@ class Placer {
   std::unordered_set<const Buffer*> filled_;
   /// Those that are up to date.
   std::unordered_map<const Buffer*, Mirror> mirrors_;
+  std::unordered_map<const Device*, std::string> names_;
   Placement placement_;
 };
 
 }  // namespace
 
 bool is_constant(const Tensor& tensor) {
-  return tensor.is_packed() && tensor.data().buffer->is_read_only() && !is_traced(tensor);
+  const Buffer& buffer = *buffer_of(tensor);
+  // The owner of wrapped memory may still write to it.
+  return buffer.is_read_only() && (tensor.is_packed() || buffer.host() == nullptr) && !is_traced(tensor);
 }
+
+Tensor as_constant(Tensor tensor) {
+  tensor.data().buffer->make_read_only();
+  return tensor;
+}
+
+Tensor lend(const Tensor& tensor, Device& device) {
+  const TensorData& data = tensor.data();
+  return Tensor({&device, std::make_shared<LentBuffer>(data.buffer), data.offset, data.layout});
+}
+
+bool is_lent(const Tensor& tensor) { return dynamic_cast<const LentBuffer*>(buffer_of(tensor)) != nullptr; }
 
 Placement place(const Graph& graph, Device* fallback) {
   Placer placer(graph, fallback);

@@ -43,6 +43,7 @@ std::string key_of(const Graph& graph, const Slots& slots, bool fused, const Dev
       const std::optional<std::size_t> slot = slots.find(operand);
       append_key(key, data.device->id());
       append_key(key, is_constant(operand));
+      append_key(key, is_lent(operand));
       append_key(key, slot.has_value());
       append_key(key, slot ? *slot : intermediates.try_emplace(data.buffer.get(), intermediates.size()).first->second);
       append_key(key, data.offset);

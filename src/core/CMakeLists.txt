@@ -11,6 +11,7 @@ treadle_layer(core
     live_rows.cpp
     node.cpp
     recorder.cpp
+    refusal_handler.cpp
     shape.cpp
     tensor.cpp
     timeline.cpp

@@ -8,6 +8,7 @@
 #include "core/counters.h"
 #include "core/graph.h"
 #include "core/recorder.h"
+#include "core/refusal_handler.h"
 #include "core/tensor_data.h"
 
 namespace treadle {
@@ -120,7 +121,7 @@ std::vector<Tensor> apply_all(const Op& op, std::vector<Tensor> inputs) {
   for (const Tensor& output : node.outputs) output.data().buffer->note_write();
   if (Trace* trace = Trace::current()) {
     trace->append(node);
-  } else {
+  } else if (!RefusalHandler::has_run(node)) {
     execute(node);
   }
   Recorder::offer(node, read);

@@ -1,6 +1,7 @@
 treadle_layer(engine
   SOURCES
     batcher.cpp
+    cache_placement.cpp
     embedder.cpp
     embedding_input.cpp
     engine.cpp

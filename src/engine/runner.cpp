@@ -22,9 +22,16 @@ Runner::Runner(std::shared_ptr<const Model> model, const ModelConfig& config, co
       inputs_(limits, devices.layers),
       logits_(allocate(dense_layout(DType::f32, {chunk_, has_head_ ? config.vocabulary : config.width}),
                        *devices.layers.back(), MemoryUse::gradual)) {
-  for (std::size_t layer = 0; layer < states_.size(); ++layer) {
-    cache_.push_back(make_layer_cache(states_[layer], limits.pages, kv_type, *devices.layers.at(layer)));
-  }
+  const auto make_cache = [&](std::size_t layer, Device& device) {
+    return make_layer_cache(states_[layer], limits.pages, kv_type, device);
+  };
+  const auto trace_steps = [&](std::span<const LayerCache> cache) {
+    for (const Bucket& bucket : {Bucket{1, 1, true}, Bucket{chunk_, chunk_, true}}) {
+      CachedBatch batch = inputs_.batch(bucket, states_, cache);
+      model_->hidden_states(batch);
+    }
+  };
+  cache_ = place_cache(devices, make_cache, execution == Execution::eager ? StepTracer() : trace_steps);
   if (limits.start_token) source_inputs_.emplace(limits.context, devices.layers);
 }
 
@@ -49,13 +56,13 @@ void Runner::read_logits(std::int64_t row, std::span<float> logits) const {
 
 void Runner::copy_slot(PageId from, PageId to) {
   if (from == to) return;
-  for (const LayerCache& layer : cache_) {
+  for (const LayerCache& layer : cache_.stored) {
     for (const Tensor& slots : layer.recurrent) copy(slice(slots, 0, from, from + 1), slice(slots, 0, to, to + 1));
   }
 }
 
 Tensor Runner::forward(const Bucket& bucket) const {
-  CachedBatch batch = inputs_.batch(bucket, states_, cache_);
+  CachedBatch batch = inputs_.batch(bucket, states_, cache_.traced);
   const Tensor hidden = model_->hidden_states(batch);
   return has_head_ ? model_->logits(hidden) : hidden;
 }
@@ -94,7 +101,7 @@ void Runner::store_source(std::int64_t tokens) {
     batch.enter(layer, encoded);
     const auto [keys, values] = model_->project_source(layer, encoded);
     const Packing& packing = batch.packing(layer);
-    write_cache(cache_[layer].source, keys, values,
+    write_cache(cache_.traced[layer].source, keys, values,
                 {packing.positions, packing.sequences, inputs_.table(kSourcePool).on(encoded.device())});
   }
 }

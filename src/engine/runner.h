@@ -9,6 +9,7 @@
 #include <string>
 #include <vector>
 
+#include "engine/cache_placement.h"
 #include "engine/packed_inputs.h"
 #include "engine/stepper.h"
 #include "models/config.h"
@@ -44,8 +45,8 @@ class Runner final : public Stepper {
   /// Compiles a function of captured tensors in the way of the steps, and shows it to the observer.
   Program compile(const std::string& title, const std::function<std::vector<Tensor>()>& function) const;
 
-  /// One entry for each layer, on that layer's device.
-  std::span<const LayerCache> cache() const { return cache_; }
+  /// One entry for each layer, on that layer's device, or on the host if that runs any op of it.
+  std::span<const LayerCache> cache() const { return cache_.stored; }
 
  private:
   struct Plan {
@@ -68,7 +69,7 @@ class Runner final : public Stepper {
   Execution execution_;
   CompileOptions compile_options_;
   PlanObserver observer_;
-  std::vector<LayerCache> cache_;
+  PlacedCache cache_;
   StepInputs inputs_;
   /// Has a row for each token of the largest step. In host memory, that takes up room only once a step wants it.
   Tensor logits_;

@@ -35,4 +35,4 @@ treadle_layer(models
     t5_config.cpp
     weight_list.cpp
     weights.cpp
-  USES treadle_io treadle_nn treadle_text)
+  USES treadle_compile treadle_io treadle_nn treadle_text)

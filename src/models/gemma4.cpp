@@ -7,6 +7,7 @@
 #include <numbers>
 #include <optional>
 
+#include "compile/placement.h"
 #include "models/decoder.h"
 
 namespace treadle {
@@ -127,7 +128,7 @@ Gemma4Block load_block(const ModelConfig& config, const Weights& weights, std::i
     if (weights.has(name("attn_v"))) block.attention.value = linear("attn_v");
   }
   if (config.experts > 0) {
-    block.experts = {.router_norm = {weights.tensor(name("ffn_gate_inp.scale")) / std::sqrt(config.width),
+    block.experts = {.router_norm = {as_constant(weights.tensor(name("ffn_gate_inp.scale")) / std::sqrt(config.width)),
                                      static_cast<float>(config.norm_epsilon)},
                      .before = norm("pre_ffw_norm_2"),
                      .sparse = load_sparse_feed_forward(config, own.mixture, weights, layer),

@@ -2,6 +2,7 @@
 
 #include "base/fail.h"
 #include "base/sizes.h"
+#include "compile/placement.h"
 #include "models/decoder.h"
 #include "models/recurrent_weights.h"
 #include "models/settings.h"
@@ -39,7 +40,7 @@ MambaBlock load_block(const ModelConfig& config, const Weights& weights, std::in
            .conv = load_conv(config, weights, layer),
            .selection = weights.linear(named("ssm_x")),
            .step = weights.linear(named("ssm_dt")),
-           .rate = contiguous(transpose(weights.tensor(named("ssm_a")))),
+           .rate = as_constant(contiguous(transpose(weights.tensor(named("ssm_a"))))),
            .skip = weights.tensor(named("ssm_d")),
            .output = weights.linear(named("ssm_out"))}};
 }

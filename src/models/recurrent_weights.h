@@ -4,6 +4,7 @@
 
 #include <cstdint>
 
+#include "compile/placement.h"
 #include "models/weights.h"
 #include "nn/recurrent.h"
 
@@ -25,7 +26,7 @@ inline Tensor rates_from_logarithms(const Tensor& stored) { return -exp(stored);
 
 inline ShortConv load_conv(const ModelConfig& config, const Weights& weights, std::int64_t layer) {
   const std::string bias = layer_module(layer, "ssm_conv1d.bias");
-  return {contiguous(transpose(weights.tensor(layer_module(layer, "ssm_conv1d.weight")))),
+  return {as_constant(contiguous(transpose(weights.tensor(layer_module(layer, "ssm_conv1d.weight"))))),
           weights.has_tensor(bias) ? weights.tensor(bias) : Tensor(), config.activation};
 }
 

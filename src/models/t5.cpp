@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <functional>
 
+#include "compile/placement.h"
 #include "models/t5_config.h"
 #include "models/weights.h"
 
@@ -105,9 +106,10 @@ T5Stack load_stack(const ModelConfig& config, const Weights& weights, Side side)
   const Tensor terms = weights.tensor(gguf_prefix(side) + "blk.0.attn_rel_b.weight");
   if (side == Side::encoder) {
     stack.relative_terms.relative = own.buckets.relative_positions(terms);
+    as_constant(stack.relative_terms.relative.table);
   } else {
-    stack.relative_terms.distance_bias = own.buckets.distance_bias(terms);
-    stack.norm.gain = stack.norm.gain * own.output_scale;
+    stack.relative_terms.distance_bias = as_constant(own.buckets.distance_bias(terms));
+    stack.norm.gain = as_constant(stack.norm.gain * own.output_scale);
   }
   return stack;
 }

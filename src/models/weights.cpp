@@ -5,6 +5,8 @@
 
 #include "base/fail.h"
 #include "base/log.h"
+#include "compile/eager_fallback.h"
+#include "compile/placement.h"
 #include "core/device.h"
 #include "core/tensor_data.h"
 #include "formats/format.h"
@@ -110,6 +112,7 @@ std::unique_ptr<Model> load_model(const Checkpoint& checkpoint, const LayerDevic
   ModelConfig config = checkpoint.config();
   config.rope.choose_divisors(context.value_or(config.context));
   if (config.window_rope) config.window_rope->choose_divisors(context.value_or(config.context));
+  const EagerFallback fallback(*devices.host);
   return config.family->make(config, Weights(checkpoint, devices, requested));
 }
 
@@ -192,7 +195,7 @@ Tensor Weights::tensor_part(const std::string& name, int axis, std::int64_t firs
 Tensor Weights::load(const StoredWeight& weight, const Tensor& source, Device& device) const {
   const DType dtype = loaded_dtype(weight, requested_);
   if (is_absent(device)) return weight.spec.role == WeightRole::vector ? source : pack(source);
-  if (weight.spec.role == WeightRole::vector) return convert(source, dtype, device, *devices_.host);
+  if (weight.spec.role == WeightRole::vector) return as_constant(convert(source, dtype, device, *devices_.host));
   const bool packs_from_file = dtype == source.dtype() && device.uses_host_memory();
   return pack(packs_from_file ? to(source, device) : convert(source, dtype, device, *devices_.host));
 }
