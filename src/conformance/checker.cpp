@@ -8,9 +8,14 @@
 #include <stdexcept>
 
 #include "base/fail.h"
+#include "compile/trace.h"
 #include "conformance/elements.h"
 #include "conformance/operands.h"
+#include "core/apply.h"
+#include "core/tensor_data.h"
 #include "formats/format.h"
+#include "ops/copy.h"
+#include "treadle/ops/data.h"
 
 namespace treadle::conformance {
 namespace {
@@ -119,6 +124,23 @@ void compare_with_eager(const std::vector<Tensor>& results, Trial& trial) {
   }
 }
 
+/// A program copies the inputs that are broadcast and the results that are views. Throws UnsupportedError if the device
+/// lacks such a copy, which an eager call does not need.
+void require_copies(const Case& test_case, std::span<const Tensor> inputs) {
+  for (const Tensor& input : inputs) {
+    if (is_broadcast(input.data().layout)) clone(input);
+  }
+  Graph graph;
+  try {
+    graph = trace(test_case.function, inputs);
+  } catch (const UnsupportedError&) {
+    return;  // The replay will fail.
+  }
+  for (const Node& node : graph.nodes) {
+    if (node.op.as<ops::Copy>() != nullptr) kernel_for(node.device(), node.spec());
+  }
+}
+
 }  // namespace
 
 Outcome Checker::check(const Case& test_case, std::uint64_t seed) {
@@ -138,8 +160,9 @@ Outcome Checker::check(const Case& test_case, std::uint64_t seed) {
           program.emplace(test_case.function, inputs, CompileOptions{.fuse = way.fused, .fallback = nullptr});
         }
         const std::vector<Tensor> results = program ? program->run(inputs) : test_case.function(inputs);
-        has_run = true;
         outcome.tolerance_used = std::max(outcome.tolerance_used, compare_with_oracles(results, trial));
+        if (!has_run) require_copies(test_case, place(trial.operands, *device_));
+        has_run = true;
         if (device_->uses_host_memory()) compare_with_eager(results, trial);
       }
     }
