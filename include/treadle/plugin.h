@@ -155,6 +155,9 @@ typedef struct treadle_plugin {
   const treadle_plugin_error* (*end_capture)(void* device, void** graph);
   const treadle_plugin_error* (*replay)(void* device, void* graph);
   void (*release_graph)(void* device, void* graph);
+
+  /// Optional. What allocate() could still give. By this, strict mode sees an allocation in a launch.
+  int64_t (*free_bytes)(void* device);
 } treadle_plugin;
 
 /// The one function that a plug-in defines. What it returns lasts as long as the process.

@@ -5,6 +5,7 @@ treadle_layer(backends
   USES treadle_compile)
 
 add_subdirectory(cpu)
+add_subdirectory(plugin)
 
 if(TREADLE_GPU)
   add_subdirectory(gpu)

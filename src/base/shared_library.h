@@ -27,4 +27,10 @@ class SharedLibrary {
   void* handle_ = nullptr;
 };
 
+/// The absolute path of the running program. Empty if the system does not tell.
+std::string program_file();
+
+/// That of the shared library which holds this code. Empty if the program holds it, or loaded it by a relative path.
+std::string own_library_file();
+
 }  // namespace treadle

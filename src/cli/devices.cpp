@@ -1,6 +1,7 @@
 #include "base/sizes.h"
 #include "cli/command.h"
 #include "cli/output.h"
+#include "cli/plugin_option.h"
 #include "treadle/device.h"
 
 namespace treadle::cli {
@@ -8,7 +9,7 @@ namespace {
 
 class DevicesCommand final : public Command {
  public:
-  void declare(Options& /*options*/) override {}
+  void declare(Options& options) override { declare_plugin_option(options); }
 
   int run() override {
     for (const std::string& name : device_names()) {

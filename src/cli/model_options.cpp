@@ -5,6 +5,7 @@
 #include "base/fail.h"
 #include "base/output_file.h"
 #include "base/progress_bar.h"
+#include "cli/plugin_option.h"
 #include "core/timeline.h"
 #include "models/weights.h"
 
@@ -65,6 +66,7 @@ void ModelOptions::declare_all_but_model(Options& options) {
                                "Default: the cores that are to be had"));
   with_variable(options.text("--device", "NAME,...", device_names,
                              "See `treadle devices`. Several share the layers. Default: cpu"));
+  declare_plugin_option(options);
   with_variable(options.parsed("--split", "N,...", shares, parse_shares,
                                "Each device's share of the layers. Default: by free memory"));
   with_variable(

@@ -1,9 +1,11 @@
 #include <optional>
 #include <string>
 
+#include "backends/plugin/vocabulary.h"
 #include "base/fail.h"
 #include "cli/command.h"
 #include "cli/output.h"
+#include "cli/plugin_option.h"
 #include "conformance/harness.h"
 #include "conformance/selection.h"
 #include "text/tokenizer/pattern.h"
@@ -19,9 +21,10 @@ class OpsCommand final : public Command {
   void declare(Options& options) override {
     constexpr std::string_view kModes =
         "test holds a device's kernels against the reference, and grad its gradients against finite differences; perf "
-        "times them; support lists what it takes";
-    options.choice("MODE", {"test", "grad", "perf", "support"}, mode_, kModes).required = true;
+        "times them; support lists what it takes; list describes the ops, for plug-ins";
+    options.choice("MODE", {"test", "grad", "perf", "support", "list"}, mode_, kModes).required = true;
     options.text("-b,--device", "NAME", device_, "The device to test. Default: cpu");
+    declare_plugin_option(options, &plugins_);
     options.text("--isa", "NAME", device_options_.isa, "The CPU's instruction set. Default: the best").variable =
         "TREADLE_ISA";
     options.number("-t,--threads", device_options_.threads, {1, 1024}, "CPU threads").variable = "TREADLE_THREADS";
@@ -39,6 +42,10 @@ class OpsCommand final : public Command {
   }
 
   int run() override {
+    if (mode_ == "list") {
+      write_output(plugin::list_ops());
+      return 0;
+    }
     const Mode mode = conformance::parse_mode(mode_);
     if (mode != Mode::perf && (eager_ || seconds_)) fail<UsageError>("--eager and --seconds are only for perf");
     conformance::RunOptions options = {seed_, format(), repeat_command(), write_output, mode, {eager_}};
@@ -62,6 +69,7 @@ class OpsCommand final : public Command {
 
   std::string repeat_command() const {
     std::string command = fmt::format("treadle ops {} -b {}{}", mode_, device_, eager_ ? " --eager" : "");
+    command += plugins_;
     if (!device_options_.isa.empty()) command += " --isa " + device_options_.isa;
     if (device_options_.threads > 0) command += fmt::format(" -t {}", device_options_.threads);
     return command + fmt::format(" --seed {} -o", seed_);
@@ -69,6 +77,7 @@ class OpsCommand final : public Command {
 
   std::string mode_;
   std::string device_ = "cpu";
+  std::string plugins_;
   DeviceOptions device_options_;
   conformance::Selection selection_;
   std::uint64_t seed_ = 1;
