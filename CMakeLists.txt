@@ -21,7 +21,7 @@ if(NOT PROJECT_IS_TOP_LEVEL)
 endif()
 
 # One set of objects serves the programs and the shared libraries. Programs take the same flags, to share precompiled headers.
-add_compile_options(-fPIC -fno-semantic-interposition -fvisibility-inlines-hidden)
+add_compile_options(-fPIC -fno-semantic-interposition $<$<COMPILE_LANGUAGE:CXX>:-fvisibility-inlines-hidden>)
 
 include(cmake/precompile.cmake)
 include(cmake/targets.cmake)
@@ -60,6 +60,10 @@ include(cmake/shared_libraries.cmake)
 
 if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_CROSSCOMPILING)
   add_subdirectory(bench)
+endif()
+
+if(TREADLE_BLAS)
+  add_subdirectory(plugins/blas)
 endif()
 
 if(TREADLE_EXAMPLES)

@@ -20,6 +20,8 @@ option(TREADLE_WERROR "Treat warnings in the source as errors" OFF)
 option(TREADLE_PRECOMPILE "Precompile the common standard headers" OFF)
 cmake_dependent_option(TREADLE_COMMAND "Build the command and its server, with Boost, CLI11, libedit, libcurl and OpenSSL"
   ${PROJECT_IS_TOP_LEVEL} "NOT TREADLE_TENSOR_ONLY" OFF)
+cmake_dependent_option(TREADLE_BLAS "Build the BLAS plug-in, if OpenBLAS is found" ${PROJECT_IS_TOP_LEVEL}
+  "NOT TREADLE_TENSOR_ONLY;NOT CMAKE_CROSSCOMPILING" OFF)
 cmake_dependent_option(TREADLE_EXAMPLES "Build the examples" ${PROJECT_IS_TOP_LEVEL} "NOT TREADLE_TENSOR_ONLY" OFF)
 cmake_dependent_option(TREADLE_INSTALL "Provide for installing and packaging" ${PROJECT_IS_TOP_LEVEL}
   "NOT TREADLE_TENSOR_ONLY" OFF)

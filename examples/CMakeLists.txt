@@ -1,3 +1,6 @@
 add_executable(train_transformer train_transformer.cpp)
 target_link_libraries(train_transformer PRIVATE treadle_io treadle_nn treadle_backends)
 treadle_compile_rules(train_transformer)
+
+add_subdirectory(operator_library)
+treadle_compile_rules(mock_plugin)

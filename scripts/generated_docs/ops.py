@@ -10,7 +10,7 @@ from pathlib import Path
 from . import NOTICE, DocsError
 
 # Those that every developer's machine has, so that the page is the same wherever it is written.
-BACK_ENDS = ("reference", "cpu", "opencl")
+BACK_ENDS = ("reference", "cpu", "blas", "opencl")
 
 # A line of the harness's CSV.
 Row = Mapping[str, str]
@@ -19,7 +19,8 @@ INTRODUCTION = """\
 What each back end takes, from `treadle ops support`: all of an op's [cases](conformance.md) (full), some (partial) or
 none. The [API reference](api.md) says what the ops do. A name that ends in `_backward` stands for the kernels of a
 gradient, and one that starts with `fused_` for a pattern that a compiled program merges. CUDA and HIP take
-what OpenCL does."""
+what OpenCL does. `blas` is [a plug-in](adding-a-back-end.md#the-blas-plug-in) that takes only large float products, and
+the copies that pack their weights."""
 
 
 def ask_support(treadle: Path) -> dict[str, list[Row]]:
@@ -30,7 +31,7 @@ def ask_support(treadle: Path) -> dict[str, list[Row]]:
             "ops",
             "support",
             "-b",
-            "opencl:0" if back_end == "opencl" else back_end,
+            back_end if back_end in {"reference", "cpu"} else f"{back_end}:0",
             "--output",
             "csv",
         ]
@@ -59,7 +60,7 @@ def ops_page(answers: Mapping[str, Sequence[Row]]) -> str:
         for back_end, cases in by_back_end.items():
             # A refusal names the operands, then gives its cause.
             causes = sorted({row["reason"].rpartition(": ")[2] for row in cases if row["status"] != "ok"})
-            if causes:
+            if causes and extent(cases) != "none":
                 refusals.append(f"- `{op}` on {back_end}: {'; '.join(causes)}.")
 
     parts = [NOTICE, "# Ops and back ends", INTRODUCTION, "\n".join(table)]

@@ -57,7 +57,7 @@ require_build_packages() {
 
 require_test_packages() {
   require_build_packages
-  require_packages libgtest-dev libgmock-dev python3-pytest openssl pocl-opencl-icd
+  require_packages libgtest-dev libgmock-dev python3-pytest openssl pocl-opencl-icd libopenblas-dev
 }
 
 # Ends the script. Where there is no apt to ask, a missing package is the likely cause.
