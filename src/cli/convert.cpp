@@ -73,6 +73,7 @@ class Convert final : public Command {
     options.argument("MODEL", model_, kModelHelp);
     options.argument("OUT", output_, "The GGUF file to write");
     options.parsed("--type", "TYPE", recipe_, find_recipe, recipe_names()).required = true;
+    options.text("--lora", "ADAPTER", adapter_, fmt::format("{}. It is merged", kAdapterHelp));
     options.flag("--pure", pure_, "Give every matrix the main type, and none more bits");
     options.flag("--dry-run", dry_run_, "Show the types and sizes, and write nothing");
     options.number("-t,--threads", device_.threads, {1, 1024}, "Default: the cores that are to be had").variable =
@@ -81,7 +82,7 @@ class Convert final : public Command {
 
   int run() override {
     recipe_.pure = pure_;
-    const Checkpoint checkpoint(fetch_model(model_, ModelFiles::all));
+    const Checkpoint checkpoint = open_checkpoint(model_, adapter_);
     const Conversion conversion(checkpoint, recipe_, output_, model_name(model_));
     try {
       print_plan(conversion);
@@ -98,6 +99,7 @@ class Convert final : public Command {
  private:
   std::string model_;
   std::string output_;
+  std::optional<std::string> adapter_;
   Recipe recipe_;
   bool pure_ = false;
   bool dry_run_ = false;

@@ -7,6 +7,7 @@
 #include "base/progress_bar.h"
 #include "cli/plugin_option.h"
 #include "core/timeline.h"
+#include "models/adapter.h"
 #include "models/weights.h"
 
 namespace treadle::cli {
@@ -43,6 +44,14 @@ std::filesystem::path fetch_model(const std::string& model, ModelFiles needed) {
   return resolve_model(model, needed, bar.callback());
 }
 
+Checkpoint open_checkpoint(const std::string& model, const std::optional<std::string>& adapter) {
+  // First, since a mistyped name is then noticed before a long download.
+  const std::filesystem::path folder = adapter ? fetch_model(*adapter, ModelFiles::adapter) : "";
+  Checkpoint checkpoint(fetch_model(model, ModelFiles::all));
+  if (adapter) checkpoint.adapt(std::make_shared<Adapter>(Adapter::load(checkpoint, folder)));
+  return checkpoint;
+}
+
 DType parse_weight_type(const std::string& text) {
   const DType dtype = parse_dtype(text);
   check_weight_type(dtype);
@@ -73,6 +82,7 @@ void ModelOptions::declare_all_but_model(Options& options) {
       options.text("--isa", "NAME", device_options.isa, "generic, avx2, avx512 or neon. Default: the CPU's best"));
   with_variable(
       options.parsed("--quantize", "TYPE", memory.weight_type, parse_weight_type, "Convert the weights while loading"));
+  with_variable(options.text("--lora", "ADAPTER", adapter, kAdapterHelp));
   with_variable(
       options.parsed("--kv-type", "TYPE", memory.kv_type, parse_kv_type, "f16 (the default), f32, bf16 or q8_0"));
   with_variable(options.number("-c,--context", memory.context, {1}, "The longest sequence"));

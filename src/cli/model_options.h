@@ -3,6 +3,7 @@
 // What the commands that take a model have in common.
 
 #include <filesystem>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -13,9 +14,13 @@
 namespace treadle::cli {
 
 inline constexpr const char* kModelHelp = "A GGUF file, a Hugging Face folder, owner/name, or owner/name:FILE.gguf";
+inline constexpr const char* kAdapterHelp = "A LoRA adapter in PEFT's format: a folder, or owner/name";
 
 /// The local path of a MODEL argument, downloaded with a progress bar if need be.
 std::filesystem::path fetch_model(const std::string& model, ModelFiles needed);
+
+/// Opens a MODEL argument, and applies the adapter that --lora names, if any.
+Checkpoint open_checkpoint(const std::string& model, const std::optional<std::string>& adapter = {});
 
 /// Both throw unless the text names a type that can serve.
 DType parse_weight_type(const std::string& text);
@@ -24,6 +29,7 @@ DType parse_kv_type(const std::string& text);
 /// MODEL, and the options of every command that runs one.
 struct ModelOptions {
   std::string model;
+  std::optional<std::string> adapter;
   /// With commas between them.
   std::string device_names = "cpu";
   std::vector<double> shares;
@@ -35,7 +41,7 @@ struct ModelOptions {
 
   /// Throws DeviceError or ValueError unless they can share a model.
   Devices devices() const;
-  Checkpoint open() const { return Checkpoint(fetch_model(model, ModelFiles::all)); }
+  Checkpoint open() const { return open_checkpoint(model, adapter); }
 };
 
 }  // namespace treadle::cli

@@ -105,7 +105,7 @@ class PerplexityCommand final : public Command {
   std::unique_ptr<Engine> load_other(const Checkpoint& checkpoint, const std::string& text,
                                      const std::vector<TokenId>& tokens) const {
     if (!against_ && !against_weight_type_ && !against_kv_type_) return nullptr;
-    const Checkpoint other = against_ ? Checkpoint(fetch_model(*against_, ModelFiles::all)) : checkpoint;
+    const Checkpoint other = against_ ? open_checkpoint(*against_) : checkpoint;
     if (other.config().vocabulary != checkpoint.config().vocabulary) {
       fail<ValueError>("the two models cannot be compared: their vocabularies have {} and {} tokens",
                        checkpoint.config().vocabulary, other.config().vocabulary);

@@ -174,11 +174,11 @@ void ServeOptions::declare_network(Options& options) {
                  "TREADLE_DRAIN_SECONDS");
 }
 
-ModelSource ServeOptions::open_model(const ListedModel& listed) const {
+ModelSource ServeOptions::open_model(const ListedModel& listed, bool is_first) const {
   const std::size_t equals = is_on_disk(listed.text) ? std::string::npos : listed.text.find('=');
   const bool is_named = equals != std::string::npos;
   const std::string model = is_named ? listed.text.substr(equals + 1) : listed.text;
-  return {.checkpoint = Checkpoint(fetch_model(model, ModelFiles::all)),
+  return {.checkpoint = open_checkpoint(model, is_first ? common.adapter : std::nullopt),
           .names = {is_named ? listed.text.substr(0, equals) : default_name(model)},
           .task = listed.task,
           .engine = common.engine,
@@ -197,7 +197,7 @@ std::vector<ModelSource> ServeOptions::open_models() const {
 
   std::vector<ModelSource> sources;
   sources.reserve(listed.size());
-  for (const ListedModel& each : listed) sources.push_back(open_model(each));
+  for (const ListedModel& each : listed) sources.push_back(open_model(each, sources.empty()));
   const auto any_will = [&](Task task) { return std::ranges::count(sources, task, server::task_of) > 0; };
   if (pooling_ && pooling_ != Pooling::rank && !any_will(Task::embed)) {
     fail<UsageError>("--pooling needs a model that embeds. Give --embeddings too");

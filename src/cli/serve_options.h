@@ -36,7 +36,7 @@ class ServeOptions {
   void declare_models(Options& options);
   void declare_engine(Options& options);
   void declare_network(Options& options);
-  server::ModelSource open_model(const ListedModel& listed) const;
+  server::ModelSource open_model(const ListedModel& listed, bool is_first) const;
 
   std::vector<ListedModel> models_;
   std::vector<std::string> aliases_;

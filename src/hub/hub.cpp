@@ -137,7 +137,10 @@ class ModelFetcher {
   /// Makes a file present in the snapshot if it can, and says whether it is.
   using Obtain = std::function<bool(const std::string& file)>;
 
-  std::string main_file() const { return name_.file.empty() ? kConfigName : name_.file; }
+  std::string main_file() const {
+    if (!name_.file.empty()) return name_.file;
+    return needed_ == ModelFiles::adapter ? kAdapterConfigName : kConfigName;
+  }
 
   fs::path location(const std::string& commit) const {
     return name_.file.empty() ? cache_.snapshot(commit) : cache_.snapshot(commit) / name_.file;
@@ -151,6 +154,7 @@ class ModelFetcher {
       return missing == files.end() ? std::nullopt : std::optional(*missing);
     };
     if (!name_.file.empty()) return first_of(gguf_part_names(name_.file));
+    if (needed_ == ModelFiles::adapter) return first_of({kAdapterConfigName, kAdapterTensorsName});
 
     if (!obtain(kConfigName)) return kConfigName;
     for (const char* file : kOptionalNames) obtain(file);
@@ -215,7 +219,9 @@ class ModelFetcher {
                          printable(file));
     }
     fail<NetworkError>("{} has no file {} (HTTP 404).{}{}", name_.repository, printable(file),
-                       file == kSafetensorsName ? " Only safetensors and GGUF weights can be read." : "",
+                       file == kSafetensorsName || file == kAdapterTensorsName
+                           ? " Only safetensors and GGUF weights can be read."
+                           : "",
                        suggestions(files));
   }
 

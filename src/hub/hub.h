@@ -12,6 +12,7 @@ namespace treadle {
 enum class ModelFiles : std::uint8_t {
   without_weights,  ///< the configuration, the tokenizer and the chat template
   all,
+  adapter,  ///< the two files of an adapter in PEFT's format
 };
 
 /// Turns a MODEL argument into a local file or folder that exists, downloading what the cache lacks.

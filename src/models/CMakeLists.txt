@@ -1,5 +1,9 @@
 treadle_layer(models
   SOURCES
+    adapter.cpp
+    adapter_config.cpp
+    adapter_file.cpp
+    adapter_terms.cpp
     bert.cpp
     checkpoint.cpp
     config.cpp

@@ -21,18 +21,17 @@ namespace treadle {
 
 /// A matrix of a model that an adapter may change.
 struct AdaptableModule {
-  enum class Kind : std::uint8_t { linear, embedding, head, router };
-
   /// transformers' whole name, such as "model.layers.0.self_attn.q_proj".
   std::string name;
-  /// GGUF's, such as "blk.0.attn_q.weight".
-  std::string weight;
-  Kind kind = Kind::linear;
+  ModuleKind kind = ModuleKind::linear;
   /// An embedding's inputs are its rows.
   std::int64_t inputs = 0;
   std::int64_t outputs = 0;
-  /// As WeightSpec::layer.
-  std::int64_t layer = 0;
+  /// The module's weight, as the family lists it.
+  WeightSpec spec;
+  /// The name of the checkpoint's weight that holds it, and where in that. Only a joined one is not the spec's own.
+  std::string weight;
+  std::int64_t first_row = 0;
 };
 
 /// In the family's order. Stacks of experts are not among them.
@@ -53,7 +52,7 @@ struct AdapterSettings {
   std::int64_t rank = 8;
   double alpha = 8;
   /// As PEFT's `target_modules`: each is a module's whole name or its last parts, such as "q_proj". None stands for all
-  /// of Kind::linear.
+  /// of ModuleKind::linear.
   std::vector<std::string> targets;
   std::uint64_t seed = 0;
   /// For `base_model_name_or_path`.
@@ -64,7 +63,8 @@ struct AdapterSettings {
 class Adapter {
  public:
   /// A trainable one that changes nothing yet, with PEFT's distributions. A module's draws depend only on the seed and
-  /// its name. Throws ValueError for a rank or an alpha out of range, or for a target that names no module.
+  /// its name. Throws ValueError for a rank or an alpha out of range, or for a target that names no module,
+  /// and UnsupportedError unless the model is a decoder.
   static Adapter fresh(const Checkpoint& checkpoint, const AdapterSettings& settings, Device& device);
 
   /// From a folder that PEFT or save() wrote, to run or to merge. Throws FileError, FormatError if it is damaged or is
@@ -89,12 +89,20 @@ class Adapter {
   /// be. Only for a trainable one.
   void save(const std::filesystem::path& folder) const;
 
-  /// Whole weights that take the place of the model's, as a folder stores them, by GGUF's name.
+  /// Whole weights that take the place of the model's, as Checkpoint::tensor() gives them, by GGUF's name.
   const std::map<std::string, Tensor>& replacements() const { return replacements_; }
+
+  /// Whether it adds to or replaces the weight of this name.
+  bool changes(const std::string& weight) const;
+
+  /// Where it was loaded from. Empty for a fresh one.
+  const std::filesystem::path& folder() const { return folder_; }
 
  private:
   Adapter() = default;
+  static Adapter read(const Checkpoint& checkpoint, const std::filesystem::path& folder, Device& device);
 
+  std::filesystem::path folder_;
   std::vector<AdaptedModule> modules_;
   std::map<std::string, Tensor> replacements_;
   /// The text of adapter_config.json.

@@ -73,9 +73,9 @@ class Bert final : public Model {
   }
 
  private:
-  Embedding token_embedding_;
-  Embedding position_embedding_;
-  std::optional<Embedding> segment_embedding_;
+  EmbeddingTable token_embedding_;
+  EmbeddingTable position_embedding_;
+  std::optional<EmbeddingTable> segment_embedding_;
   LayerNorm norm_;
   std::vector<BertBlock> blocks_;
 };
@@ -133,7 +133,8 @@ void list_embeddings(const ModelConfig& config, WeightList& list) {
   }
   if (own.segments > 0) {
     list.tensor("token_types.weight", "embeddings.token_type_embeddings.weight", WeightRole::exact_matrix,
-                {own.segments, config.width});
+                {own.segments, config.width})
+        .module = ModuleKind::embedding;
   }
 }
 

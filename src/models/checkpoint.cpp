@@ -11,6 +11,7 @@
 #include "formats/format.h"
 #include "io/json.h"
 #include "io/safetensors.h"
+#include "models/adapter.h"
 #include "models/family.h"
 
 namespace treadle {
@@ -32,13 +33,6 @@ bool same_bytes(const Tensor& a, const Tensor& b) {
   return true;
 }
 
-bool is_ignored(std::string_view name, const Family& family) {
-  const auto ends_name = [&](std::string_view suffix) { return name.ends_with(suffix); };
-  if (std::ranges::any_of(family.ignored_tensors, ends_name)) return true;
-  if (name.starts_with(family.tensor_prefix)) name.remove_prefix(family.tensor_prefix.size());
-  return std::ranges::any_of(family.ignored_towers, [&](std::string_view tower) { return name.starts_with(tower); });
-}
-
 }  // namespace
 
 std::int64_t StoredWeight::bytes() const { return stored_bytes(dtype, spec.shape.count()); }
@@ -50,6 +44,20 @@ std::vector<std::string> prefixes_of(const Family& family) {
     prefixes.insert(prefixes.end(), {"model.language_model.", "language_model.model.", "language_model."});
   }
   return prefixes;
+}
+
+bool is_ignored(std::string_view name, const Family& family) {
+  const auto ends_name = [&](std::string_view suffix) { return name.ends_with(suffix); };
+  if (std::ranges::any_of(family.ignored_tensors, ends_name)) return true;
+  if (name.starts_with(family.tensor_prefix)) name.remove_prefix(family.tensor_prefix.size());
+  return std::ranges::any_of(family.ignored_towers, [&](std::string_view tower) { return name.starts_with(tower); });
+}
+
+Tensor from_folder(const WeightSpec& spec, Tensor stored) {
+  if (spec.from_hugging_face) {
+    stored = spec.from_hugging_face(spec.role == WeightRole::vector ? cast(stored, DType::f32) : stored);
+  }
+  return stored.shape() == spec.shape ? stored : reshape(stored, spec.shape);
 }
 
 void release_pages(const Tensor& view) {
@@ -80,6 +88,27 @@ Checkpoint::Checkpoint(std::filesystem::path path) : path_(std::move(path)) {
   if (head == HeadRule::may_tie) drop_head_if_copy();
 }
 
+void Checkpoint::adapt(std::shared_ptr<const Adapter> adapter) {
+  if (adapter_) fail<ValueError>("{} has an adapter already", path_.string());
+  if (is_tied() && (adapter->changes("token_embd.weight") || adapter->changes("output.weight"))) untie();
+  for (StoredWeight& weight : weights_) {
+    const auto found = adapter->replacements().find(weight.spec.name);
+    if (found == adapter->replacements().end()) continue;
+    weight.replacement = found->second;
+    weight.dtype = found->second.dtype();
+  }
+  adapter_ = std::move(adapter);
+}
+
+void Checkpoint::untie() {
+  const StoredWeight* embedding = find("token_embd.weight");
+  StoredWeight head = *embedding;
+  head.spec.name = "output.weight";
+  head.spec.role = WeightRole::head;
+  head.spec.layer = kAfterLayers;
+  weights_.insert(weights_.begin() + (embedding - weights_.data()) + 1, std::move(head));
+}
+
 Checkpoint::HeadRule Checkpoint::head_rule(const JsonValue& json, const std::filesystem::path& folder) {
   if (json.get_or("tie_word_embeddings", text_settings(json).get_or("tie_word_embeddings", true))) {
     return HeadRule::may_tie;
@@ -98,17 +127,14 @@ const StoredWeight* Checkpoint::find(std::string_view name) const {
 }
 
 Tensor Checkpoint::tensor(const StoredWeight& weight) const {
+  if (weight.replacement) return weight.replacement;
   std::vector<Tensor> parts;
   for (const TensorInfo* source : weight.sources) parts.push_back(tensors_->tensor(source->name));
   if (gguf_) return parts.front();
 
-  const WeightSpec& spec = weight.spec;
-  Tensor whole = parts.size() == 1 ? parts.front() : concat(parts, 0);
+  const Tensor whole = parts.size() == 1 ? parts.front() : concat(parts, 0);
   if (parts.size() > 1) release_pages(weight);
-  if (spec.from_hugging_face) {
-    whole = spec.from_hugging_face(spec.role == WeightRole::vector ? cast(whole, DType::f32) : whole);
-  }
-  return whole.shape() == spec.shape ? whole : reshape(whole, spec.shape);
+  return from_folder(weight.spec, whole);
 }
 
 Tensor Checkpoint::gguf_tensor(const StoredWeight& weight) const {
@@ -116,7 +142,7 @@ Tensor Checkpoint::gguf_tensor(const StoredWeight& weight) const {
 }
 
 bool Checkpoint::is_stored_as_in_gguf(const StoredWeight& weight) const {
-  return gguf_ || !(weight.spec.from_hugging_face || weight.spec.to_gguf);
+  return !weight.replacement && (gguf_ || !(weight.spec.from_hugging_face || weight.spec.to_gguf));
 }
 
 const TensorInfo* Checkpoint::locate(const std::string& name) const {

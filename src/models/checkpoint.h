@@ -92,6 +92,12 @@ class Checkpoint {
 /// What a folder may put before a tensor's name.
 std::vector<std::string> prefixes_of(const Family& family);
 
+/// Whether a folder's tensor means nothing, or is of a tower that is not run.
+bool is_ignored(std::string_view name, const Family& family);
+
+/// A weight, from its sources in a folder, joined.
+Tensor from_folder(const WeightSpec& spec, Tensor stored);
+
 /// Gives back the memory of the mapped file behind a view that has been read. It can still be read again.
 void release_pages(const Tensor& view);
 void release_pages(const StoredWeight& weight);

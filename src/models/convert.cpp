@@ -9,6 +9,8 @@
 #include "base/mapped_file.h"
 #include "formats/format.h"
 #include "io/gguf_writer.h"
+#include "io/safetensors.h"
+#include "models/adapter_terms.h"
 #include "models/convert_metadata.h"
 #include "models/family.h"
 
@@ -38,6 +40,9 @@ std::vector<fs::path> files_of(const Checkpoint& checkpoint) {
   }
   for (const StoredWeight& weight : checkpoint.weights()) {
     for (const TensorInfo* source : weight.sources) files.push_back(source->file->path());
+  }
+  if (const Adapter* adapter = checkpoint.adapter()) {
+    files.insert(files.end(), {adapter->folder() / kAdapterConfigName, adapter->folder() / kAdapterTensorsName});
   }
   return files;
 }
@@ -148,8 +153,11 @@ void Conversion::write(Device& device, const ProgressCallback& progress) const {
   GgufWriter writer(output_, metadata_, specs);
   for (const RopeTensor& each : divisors) writer.append(std::as_bytes(std::span(each.values)));
   for (const Item& item : items_) {
+    const WeightChange change(checkpoint_, *item.source, true);
+    std::int64_t first = 0;
     for_each_slice(checkpoint_, *item.source, device, [&](const Tensor& rows) {
-      const std::vector<std::byte> bytes = encode(rows, item);
+      const std::vector<std::byte> bytes = encode(change.merged(rows, first), item);
+      first += rows.size(0);
       writer.append(bytes);
       report.done += std::ssize(bytes);
       if (progress) progress(report);

@@ -12,7 +12,8 @@
 
 namespace treadle {
 
-/// The conversion of a checkpoint to one GGUF file. All is decided from the headers, before anything is written.
+/// The conversion of a checkpoint to one GGUF file, with its adapter, if any, merged in f32. All is decided from the
+/// headers, before anything is written.
 class Conversion {
  public:
   struct Item {

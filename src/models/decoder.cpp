@@ -128,7 +128,7 @@ Attention load_attention(const ModelConfig& config, const Weights& weights, std:
 GatedFeedForward load_feed_forward(const ModelConfig& config, const Weights& weights, std::int64_t layer) {
   const std::string gate = layer_module(layer, "ffn_gate");
   const std::string up = layer_module(layer, "ffn_up");
-  const Linear down = weights.linear(layer_module(layer, "ffn_down"));
+  const Projection down = weights.linear(layer_module(layer, "ffn_down"));
   if (weights.has(gate)) return {weights.linear(gate), weights.linear(up), down, config.activation};
   const std::int64_t inner = down.weight.size(1);
   return {weights.linear_rows(up, 0, inner), weights.linear_rows(up, inner, inner), down, config.activation};

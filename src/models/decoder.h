@@ -68,9 +68,9 @@ class Decoder : public Model {
 
  private:
   ModelConfig config_;
-  Embedding embedding_;
+  EmbeddingTable embedding_;
   RmsNorm norm_;
-  Linear head_;
+  Projection head_;
 };
 
 /// From x [rows, width] to the same shape.

@@ -71,14 +71,14 @@ void list_delta_net(const DeltaNetSizes& sizes, std::int64_t width, WeightList& 
 
   // Some GGUF files join these in pairs.
   if (list.stores("attn_qkv_gate.weight", "")) {
-    list.linear("attn_qkv_gate", "", {sizes.channels() + inner, width});
+    list.joined("attn_qkv_gate", {"attn_qkv", "attn_gate"}, {sizes.channels() + inner, width});
   } else {
     list.tensor("attn_qkv.weight", "linear_attn.in_proj_qkv.weight", matrix, {sizes.channels(), width})
         .from_hugging_face = by_channel;
     list.tensor("attn_gate.weight", "linear_attn.in_proj_z.weight", matrix, {inner, width}).from_hugging_face = by_head;
   }
   if (list.stores("ssm_beta_alpha.weight", "")) {
-    list.linear("ssm_beta_alpha", "", {2 * sizes.heads, width});
+    list.joined("ssm_beta_alpha", {"ssm_beta", "ssm_alpha"}, {2 * sizes.heads, width});
   } else {
     for (const auto& [gguf, hugging_face] : {std::pair("ssm_beta.weight", "linear_attn.in_proj_b.weight"),
                                              std::pair("ssm_alpha.weight", "linear_attn.in_proj_a.weight")}) {
@@ -91,8 +91,9 @@ void list_delta_net(const DeltaNetSizes& sizes, std::int64_t width, WeightList& 
     return rates_from_logarithms(by_head(stored));
   };
   list.rms_norm("ssm_norm", "linear_attn.norm", sizes.values);
-  list.tensor("ssm_out.weight", "linear_attn.out_proj.weight", matrix, {width, inner}).from_hugging_face =
-      deal_heads(sizes, 1);
+  WeightSpec& output = list.tensor("ssm_out.weight", "linear_attn.out_proj.weight", matrix, {width, inner});
+  output.from_hugging_face = deal_heads(sizes, 1);
+  output.moves = WeightSpec::Moves::columns;
 }
 
 GatedDeltaNet load_delta_net(const DeltaNetSizes& sizes, const ModelConfig& config, const Weights& weights,
@@ -101,12 +102,13 @@ GatedDeltaNet load_delta_net(const DeltaNetSizes& sizes, const ModelConfig& conf
   const auto linear = [&](const char* module, const char* pair, std::int64_t first, std::int64_t count) {
     return weights.has(named(pair)) ? weights.linear_rows(named(pair), first, count) : weights.linear(named(module));
   };
+  Projection step = linear("ssm_alpha", "ssm_beta_alpha", sizes.heads, sizes.heads);
+  step.bias = weights.tensor(named("ssm_dt.bias"));
   return {.layer = layer,
           .groups = sizes.groups,
           .input = linear("attn_qkv", "attn_qkv_gate", 0, sizes.channels()),
           .gate = linear("attn_gate", "attn_qkv_gate", sizes.channels(), sizes.heads * sizes.values),
-          .step = {linear("ssm_alpha", "ssm_beta_alpha", sizes.heads, sizes.heads).weight,
-                   weights.tensor(named("ssm_dt.bias"))},
+          .step = std::move(step),
           .strength = linear("ssm_beta", "ssm_beta_alpha", 0, sizes.heads),
           .conv = load_conv(config, weights, layer),
           .rate = weights.tensor(named("ssm_a")),

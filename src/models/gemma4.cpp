@@ -16,13 +16,13 @@ namespace {
 struct Gemma4Attention {
   std::int64_t layer = 0;
   std::int64_t head_dim = 0;
-  Linear query;
+  Projection query;
   RmsNorm query_norm;
   /// None of the three in a layer that shares another's keys and values, and no `value` if the keys serve as values.
-  Linear key;
+  Projection key;
   RmsNorm key_norm;
-  Linear value;
-  Linear output;
+  Projection value;
+  Projection output;
 
   Tensor operator()(const Tensor& x, Batch& batch, const Rotation& rotate) const {
     const auto split_heads = [&](const Tensor& y) { return reshape(y, {y.size(0), y.size(1) / head_dim, head_dim}); };
@@ -58,8 +58,8 @@ struct Gemma4Experts {
 
 /// Lets the residual stream choose what it takes from the layer's own embedding.
 struct LayerInputGate {
-  Linear gate;
-  Linear projection;
+  Projection gate;
+  Projection projection;
   RmsNorm norm;
   Activation activation = Activation::gelu_tanh;
 
@@ -93,8 +93,8 @@ struct Gemma4Block {
 
 /// Each layer's own embedding of a token: rows of a second table, plus a projection of the first embedding.
 struct LayerInputs {
-  Embedding table;
-  Linear projection;
+  EmbeddingTable table;
+  Projection projection;
   RmsNorm norm;
 
   /// [tokens, layers, width]
@@ -233,7 +233,9 @@ void list_gemma4_weights(const ModelConfig& config, WeightList& list) {
 
   const std::int64_t all_inputs = config.layers * input_width;
   list.start_group(kBeforeLayers);
-  list.linear("per_layer_token_embd", "embed_tokens_per_layer", {config.vocabulary, all_inputs});
+  list.tensor("per_layer_token_embd.weight", "embed_tokens_per_layer.weight", WeightRole::matrix,
+              {config.vocabulary, all_inputs})
+      .module = ModuleKind::embedding;
   list.tensor("per_layer_model_proj.weight", "per_layer_model_projection.weight", WeightRole::exact_matrix,
               {all_inputs, config.width});
   list.rms_norm("per_layer_proj_norm", "per_layer_projection_norm", input_width);

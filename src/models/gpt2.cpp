@@ -56,11 +56,11 @@ class Gpt2 final : public Model {
   Tensor logits(const Tensor& hidden) const override { return head_(hidden); }
 
  private:
-  Embedding token_embedding_;
-  Embedding position_embedding_;
+  EmbeddingTable token_embedding_;
+  EmbeddingTable position_embedding_;
   std::vector<Gpt2Block> blocks_;
   LayerNorm norm_;
-  Linear head_;
+  Projection head_;
 };
 
 void list_weights(const ModelConfig& config, WeightList& list) {

@@ -75,10 +75,10 @@ void list_weights(const ModelConfig& config, WeightList& list) {
     list_conv_taps(list, "mixer.conv1d.weight", channels, taps);
     if (conv_bias) list.tensor("ssm_conv1d.bias", "mixer.conv1d.bias", WeightRole::vector, {channels});
     list.linear("ssm_x", "mixer.x_proj", {step_rank + 2 * keys, channels});
-    list.linear("ssm_dt", "mixer.dt_proj", {channels, step_rank}, {.bias = true});
+    list.linear("ssm_dt", "mixer.dt_proj", {channels, step_rank}, {.bias = true, .bypassed = true});
     list.tensor("ssm_a", "mixer.A_log", WeightRole::vector, {channels, keys}).from_hugging_face = rates_from_logarithms;
     list.tensor("ssm_d", "mixer.D", WeightRole::vector, {channels});
-    list.linear("ssm_out", "mixer.out_proj", {config.width, channels}, {.bias = projection_bias});
+    list.linear("ssm_out", "mixer.out_proj", {config.width, channels}, {.bias = projection_bias, .bypassed = true});
   }
 }
 

@@ -59,7 +59,8 @@ bool has_router(const GgufFile& file, std::int64_t layer) {
 void list_router(const ModelConfig& config, WeightList& list, std::string_view hugging_face) {
   // Rounding it would change which experts are chosen.
   list.tensor("ffn_gate_inp.weight", fmt::format("{}.weight", hugging_face), WeightRole::exact_matrix,
-              {config.experts, config.width});
+              {config.experts, config.width})
+      .module = ModuleKind::router;
 }
 
 void list_experts(const ModelConfig& config, const Mixture& mixture, WeightList& list, std::string_view stack,

@@ -6,6 +6,7 @@
 #include "base/fail.h"
 #include "base/files.h"
 #include "base/log.h"
+#include "models/adapter_terms.h"
 #include "models/bert.h"
 #include "models/module_files.h"
 #include "models/settings.h"
@@ -242,7 +243,8 @@ class Reader {
     }
     const auto linear = [&](const std::string& module) {
       const auto load = [&](const char* part) {
-        const Tensor stored = checkpoint_.tensor(*checkpoint_.find(module + part));
+        const StoredWeight& weight = *checkpoint_.find(module + part);
+        const Tensor stored = WeightChange(checkpoint_, weight).merged(checkpoint_.tensor(weight), 0);
         return from_values(to_floats(stored), stored.shape(), host_);
       };
       return Linear{pack(load(".weight")), load(".bias")};

@@ -12,7 +12,7 @@ struct MixtureWithSharedExpert {
   SparseFeedForward routed;
   GatedFeedForward shared;
   /// Gives one number.
-  Linear shared_gate;
+  Projection shared_gate;
 
   Tensor operator()(const Tensor& x) const {
     const Tensor share = activate(shared_gate(x), Activation::sigmoid);
@@ -36,7 +36,8 @@ void list_weights(const ModelConfig& config, WeightList& list) {
     list.linear("ffn_up_shexp", "mlp.shared_expert.up_proj", {inner, width});
     list.linear("ffn_down_shexp", "mlp.shared_expert.down_proj", {width, inner});
     list.tensor(kSharedGate, "mlp.shared_expert_gate.weight", WeightRole::vector,
-                own.has_flat_gate ? Shape{width} : Shape{1, width});
+                own.has_flat_gate ? Shape{width} : Shape{1, width})
+        .module = ModuleKind::linear;
   });
 }
 
@@ -46,7 +47,7 @@ std::unique_ptr<Model> make(const ModelConfig& config, const Weights& weights) {
     return MixtureWithSharedExpert{
         load_sparse_feed_forward(config, config.own<Qwen35Settings>().mixture, weights, layer),
         {linear("ffn_gate_shexp"), linear("ffn_up_shexp"), linear("ffn_down_shexp"), config.activation},
-        {pack(reshape(weights.tensor(layer_module(layer, kSharedGate)), {1, config.width}))}};
+        linear("ffn_gate_inp_shexp")};
   });
 }
 

@@ -17,22 +17,27 @@ namespace {
 struct T5Attention {
   std::int64_t layer;
   RmsNorm norm;
-  MultiHeadAttention projections;
+  Projection query;
+  Projection key;
+  Projection value;
+  Projection output;
+  std::int64_t head_dim;
 
   Tensor to_itself(const Tensor& x, Batch& batch, const AttendOptions& positions) const {
     const Tensor normed = norm(x);
-    const Tensor own_queries = queries(normed);
-    const auto [keys, values] = projections.project(normed);
-    return projections.output(batch.attend(layer, own_queries, keys, values, positions));
+    const Tensor queries = split_heads(query(normed));
+    const auto [keys, values] = project(normed);
+    return output(batch.attend(layer, queries, keys, values, positions));
   }
 
   Tensor to_source(const Tensor& x, Batch& batch) const {
-    return projections.output(batch.attend_to_source(layer, queries(norm(x)), 1));
+    return output(batch.attend_to_source(layer, split_heads(query(norm(x))), 1));
   }
 
-  Tensor queries(const Tensor& normed) const {
-    const Tensor flat = projections.query(normed);
-    return reshape(flat, {flat.size(0), flat.size(1) / projections.head_dim, projections.head_dim});
+  KeysAndValues project(const Tensor& x) const { return {split_heads(key(x)), split_heads(value(x))}; }
+
+  Tensor split_heads(const Tensor& flat) const {
+    return reshape(flat, {flat.size(0), flat.size(1) / head_dim, head_dim});
   }
 };
 
@@ -82,10 +87,10 @@ T5Block load_block(const ModelConfig& config, const Weights& weights, Side side,
   const std::string prefix = gguf_prefix(side) + layer_module(index, "");
   const auto linear = [&](const std::string& module) { return weights.linear(prefix + module); };
   const auto attention = [&](const std::string& name) {
-    return T5Attention{
-        layer_of(config, index),
-        weights.rms_norm(prefix + name + "_norm"),
-        {linear(name + "_q"), linear(name + "_k"), linear(name + "_v"), linear(name + "_o"), config.head_dim}};
+    return T5Attention{layer_of(config, index), weights.rms_norm(prefix + name + "_norm"),
+                       linear(name + "_q"),     linear(name + "_k"),
+                       linear(name + "_v"),     linear(name + "_o"),
+                       config.head_dim};
   };
   T5Block block{.attention = attention("attn"), .feed_forward_norm = weights.rms_norm(prefix + "ffn_norm")};
   if (side == Side::decoder) block.cross_attention = attention("cross_attn");
@@ -125,17 +130,17 @@ class T5 final : public Model {
   Tensor encode(Batch& sources) const override { return encoder_(embedding_(sources.tokens()), sources); }
 
   KeysAndValues project_source(std::int64_t layer, const Tensor& encoded) const override {
-    return decoder_.blocks.at(layer).cross_attention.value().projections.project(encoded);
+    return decoder_.blocks.at(layer).cross_attention.value().project(encoded);
   }
 
   Tensor hidden_states(Batch& batch) const override { return decoder_(embedding_(batch.tokens()), batch); }
   Tensor logits(const Tensor& hidden) const override { return head_(hidden); }
 
  private:
-  Embedding embedding_;
+  EmbeddingTable embedding_;
   T5Stack encoder_;
   T5Stack decoder_;
-  Linear head_;
+  Projection head_;
 };
 
 class T5Encoder final : public Model {
@@ -146,7 +151,7 @@ class T5Encoder final : public Model {
   Tensor hidden_states(Batch& batch) const override { return encoder_(embedding_(batch.tokens()), batch); }
 
  private:
-  Embedding embedding_;
+  EmbeddingTable embedding_;
   T5Stack encoder_;
 };
 

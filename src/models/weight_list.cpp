@@ -16,6 +16,12 @@ WeightSpec::Transform interleave_halves(std::int64_t heads) {
   };
 }
 
+ModuleKind usual_kind(WeightRole role, const Shape& shape) {
+  if (role == WeightRole::token_embedding) return ModuleKind::embedding;
+  if (role == WeightRole::head) return ModuleKind::head;
+  return role != WeightRole::vector && shape.rank() == 2 ? ModuleKind::linear : ModuleKind::other;
+}
+
 }  // namespace
 
 std::string layer_module(std::int64_t layer, std::string_view module) {
@@ -42,6 +48,7 @@ WeightSpec& WeightList::tensor(std::string_view gguf, std::string_view hugging_f
                     .role = role,
                     .shape = shape,
                     .layer = layer_,
+                    .module = usual_kind(role, shape),
                     .sources = {{hugging_face_prefix_ + std::string(hugging_face), shape}}});
   return specs_.back();
 }
@@ -59,6 +66,7 @@ WeightSpec& WeightList::token_embedding(std::string_view hugging_face, const Sha
 
 WeightSpec& WeightList::positions(std::string_view hugging_face, const Shape& shape) {
   WeightSpec& table = add("position_embd", hugging_face, "weight", WeightRole::exact_matrix, shape);
+  table.module = ModuleKind::embedding;
   table.layer = kBeforeLayers;
   return table;
 }
@@ -77,12 +85,19 @@ void WeightList::linear(std::string_view gguf, std::string_view hugging_face, co
                         const LinearForm& form) {
   WeightSpec& weight = add(gguf, hugging_face, "weight", WeightRole::matrix, shape);
   weight.to_gguf = interleave_halves(form.interleaved_heads);
+  if (form.bypassed) weight.module = ModuleKind::other;
   if (form.transposed) {
+    weight.moves = WeightSpec::Moves::axes;
     weight.sources.front().shape = {shape[1], shape[0]};
     weight.from_hugging_face = [](const Tensor& stored) { return transpose(stored); };
   }
   if (!form.bias) return;
   add(gguf, hugging_face, "bias", WeightRole::vector, {shape[0]}).to_gguf = interleave_halves(form.interleaved_heads);
+}
+
+void WeightList::joined(std::string_view gguf, const std::vector<std::string_view>& parts, const Shape& shape) {
+  WeightSpec& weight = add(gguf, "", "weight", WeightRole::matrix, shape);
+  for (const std::string_view part : parts) weight.joins.push_back(fmt::format("{}{}.weight", gguf_prefix_, part));
 }
 
 void WeightList::stacked(std::string_view gguf, std::string_view stack, std::string_view module, const Shape& shape) {

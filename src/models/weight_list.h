@@ -23,6 +23,9 @@ enum class WeightRole : std::uint8_t {
   vector,
 };
 
+/// What transformers does with a weight, which decides whether and how an adapter can change it.
+enum class ModuleKind : std::uint8_t { linear, embedding, head, router, other };
+
 /// The places of the weights that belong to no layer.
 inline constexpr std::int64_t kBeforeLayers = -2;
 inline constexpr std::int64_t kAfterLayers = -1;
@@ -46,6 +49,8 @@ struct WeightSpec {
   /// Counts from 0, or is kBeforeLayers or kAfterLayers. A layer past the model's last is converted, but not loaded.
   std::int64_t layer = kAfterLayers;
 
+  /// Follows from the role and the rank, unless the family says otherwise.
+  ModuleKind module = ModuleKind::other;
   /// Several weights may be cut from one source.
   std::vector<SourceTensor> sources;
   Transform from_hugging_face;
@@ -66,6 +71,8 @@ struct LinearForm {
   bool transposed = false;
   /// If not 0, its rows form this many heads, and GGUF interleaves the two halves of each.
   std::int64_t interleaved_heads = 0;
+  /// Hugging Face may read the weight without calling its module.
+  bool bypassed = false;
 };
 
 /// Collects a model's weights. Each function takes a name in GGUF, then in Hugging Face. A WeightSpec that is returned

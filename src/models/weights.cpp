@@ -11,6 +11,7 @@
 #include "core/tensor_data.h"
 #include "formats/format.h"
 #include "models/absent_device.h"
+#include "models/adapter_terms.h"
 #include "models/family.h"
 
 namespace treadle {
@@ -90,6 +91,11 @@ std::int64_t loaded_bytes(const Checkpoint& checkpoint, std::optional<DType> req
   for (const StoredWeight& weight : checkpoint.weights()) {
     if (is_within(weight.spec)) bytes += loaded_bytes(weight, requested);
   }
+  if (const Adapter* adapter = checkpoint.adapter()) {
+    for (const AdaptedModule& each : adapter->modules()) {
+      if (is_within(each.module.spec)) bytes += stored_bytes(DType::f32, each.a.count() + each.b.count());
+    }
+  }
   return bytes;
 }
 
@@ -116,7 +122,10 @@ std::unique_ptr<Model> load_model(const Checkpoint& checkpoint, const LayerDevic
   return config.family->make(config, Weights(checkpoint, devices, requested));
 }
 
-Embedding Weights::embedding(const std::string& module) const { return {tensor(module + ".weight")}; }
+EmbeddingTable Weights::embedding(const std::string& module) const {
+  const Tensor table = tensor(module + ".weight");
+  return {table, change_of(module).of_lookup(table.device())};
+}
 
 RmsNorm Weights::rms_norm(const std::string& module) const {
   return {tensor(module + ".weight"), static_cast<float>(checkpoint_.config().norm_epsilon)};
@@ -126,8 +135,12 @@ LayerNorm Weights::layer_norm(const std::string& module) const {
   return {tensor(module + ".weight"), tensor(module + ".bias"), static_cast<float>(checkpoint_.config().norm_epsilon)};
 }
 
-Linear Weights::linear(const std::string& module) const {
-  return {tensor(module + ".weight"), has_tensor(module + ".bias") ? tensor(module + ".bias") : Tensor()};
+Projection Weights::linear(const std::string& module) const {
+  const WeightSpec& spec = stored(module + ".weight").spec;
+  Tensor matrix = tensor(spec.name);
+  if (spec.role == WeightRole::vector) matrix = pack(reshape(matrix, {1, -1}));
+  return {matrix, bias_of(module),
+          change_of(module).of_product(0, spec.shape.count() / row_length(spec.shape), device_of(spec))};
 }
 
 Tensor Weights::input_balance(const std::string& module) const {
@@ -139,23 +152,24 @@ Tensor Weights::input_balance(const std::string& module) const {
   return usual > 0 ? to(maximum(sizes / usual, kSmallestBalance), device_of(weight.spec)) : Tensor();
 }
 
-Linear Weights::linear(const std::string& module, const Tensor& balance) const {
+Projection Weights::linear(const std::string& module, const Tensor& balance) const {
   if (!balance) return linear(module);
   const StoredWeight& weight = stored(module + ".weight");
   Device& host = *devices_.host;
   const Tensor source = checkpoint_.tensor(weight);
   const Tensor divided = cast(to(source, host), DType::f32) / to(balance, host);
   release_pages(source);
-  return {pack(to(cast(divided, loaded_dtype(weight, requested_)), device_of(weight.spec))),
-          has_tensor(module + ".bias") ? tensor(module + ".bias") : Tensor()};
+  return {pack(to(cast(divided, loaded_dtype(weight, requested_)), device_of(weight.spec))), bias_of(module),
+          change_of(module).of_product(0, source.size(0), device_of(weight.spec), balance)};
 }
 
-Linear Weights::linear_rows(const std::string& module, std::int64_t first, std::int64_t count) const {
+Projection Weights::linear_rows(const std::string& module, std::int64_t first, std::int64_t count) const {
   const auto rows_of = [&](const std::string& name) { return tensor_part(name, 0, first, count); };
-  return {rows_of(module + ".weight"), has_tensor(module + ".bias") ? rows_of(module + ".bias") : Tensor()};
+  return {rows_of(module + ".weight"), has_tensor(module + ".bias") ? rows_of(module + ".bias") : Tensor(),
+          change_of(module).of_product(first, count, device_of(stored(module + ".weight").spec))};
 }
 
-Linear Weights::head(const Embedding& embedding) const {
+Projection Weights::head(const EmbeddingTable& embedding) const {
   if (!checkpoint_.has_head()) return {};
   if (has("output")) return linear("output");
   Device& device = devices_.head();
@@ -180,6 +194,12 @@ Tensor Weights::source_of(const StoredWeight& weight) const {
   Device& device = device_of(weight.spec);
   return is_absent(device) ? empty(weight.spec.shape, loaded_dtype(weight, requested_), device)
                            : checkpoint_.tensor(weight);
+}
+
+WeightChange Weights::change_of(const std::string& module) const { return {checkpoint_, stored(module + ".weight")}; }
+
+Tensor Weights::bias_of(const std::string& module) const {
+  return has_tensor(module + ".bias") ? tensor(module + ".bias") : Tensor();
 }
 
 Tensor Weights::tensor(const std::string& name) const {

@@ -14,6 +14,8 @@
 
 namespace treadle {
 
+class WeightChange;
+
 /// The type that a weight has once loaded. Vectors are f32. A float `requested` applies to every matrix; a block format
 /// applies to float matrices but the exact ones, and falls back to q8_0 or the stored type if rows do not divide.
 DType loaded_dtype(const StoredWeight& weight, std::optional<DType> requested);
@@ -33,7 +35,8 @@ void check_weight_type(DType requested);
 std::unique_ptr<Model> load_model(const Checkpoint& checkpoint, const LayerDevices& devices,
                                   std::optional<DType> requested = {}, std::optional<std::int64_t> context = {});
 
-/// Turns a checkpoint's tensors into layers. Modules go by their GGUF names, such as "blk.3.attn_q".
+/// Turns a checkpoint's tensors into layers. Modules go by their GGUF names, such as "blk.3.attn_q". Each
+/// Projection and EmbeddingTable includes what the checkpoint's adapter adds to it.
 class Weights {
  public:
   Weights(const Checkpoint& checkpoint, const LayerDevices& devices, std::optional<DType> requested)
@@ -50,30 +53,32 @@ class Weights {
   /// The same for `count` indices along one axis.
   Tensor tensor_part(const std::string& name, int axis, std::int64_t first, std::int64_t count) const;
 
-  Embedding embedding(const std::string& module) const;
+  EmbeddingTable embedding(const std::string& module) const;
   RmsNorm rms_norm(const std::string& module) const;
   LayerNorm layer_norm(const std::string& module) const;
-  Linear linear(const std::string& module) const;
+  Projection linear(const std::string& module) const;
 
   /// If the module is being quantised, the size of each of its columns; otherwise no tensor. A channel that is always
   /// large meets small weights, and coarsens the rounding of its neighbours. Multiplying the input by these evens it
   /// out.
   Tensor input_balance(const std::string& module) const;
   /// For an input that has been multiplied by a balance, if there is one.
-  Linear linear(const std::string& module, const Tensor& balance) const;
+  Projection linear(const std::string& module, const Tensor& balance) const;
 
   /// A run of the outputs of a module that holds several linear layers.
-  Linear linear_rows(const std::string& module, std::int64_t first, std::int64_t count) const;
+  Projection linear_rows(const std::string& module, std::int64_t first, std::int64_t count) const;
 
   /// The output layer, which shares the embedding's table if the two are tied and lie on one device. It has no
   /// weight if the model was saved without one.
-  Linear head(const Embedding& embedding) const;
+  Projection head(const EmbeddingTable& embedding) const;
 
  private:
   const StoredWeight& stored(const std::string& name) const;
   Device& device_of(const WeightSpec& spec) const;
   /// The file is not read for an AbsentDevice.
   Tensor source_of(const StoredWeight& weight) const;
+  WeightChange change_of(const std::string& module) const;
+  Tensor bias_of(const std::string& module) const;
   Tensor load(const StoredWeight& weight, const Tensor& source, Device& device) const;
 
   const Checkpoint& checkpoint_;

@@ -4,7 +4,7 @@
 #include <optional>
 
 #include "nn/batch.h"
-#include "treadle/layers.h"
+#include "nn/projection.h"
 #include "treadle/ops/position.h"
 
 namespace treadle {
@@ -22,10 +22,10 @@ struct Rotation {
 struct Attention {
   std::int64_t layer = 0;
   std::int64_t head_dim = 0;
-  Linear query;
-  Linear key;
-  Linear value;
-  Linear output;
+  Projection query;
+  Projection key;
+  Projection value;
+  Projection output;
   /// Over each head, before it turns.
   std::optional<RmsNorm> query_norm;
   std::optional<RmsNorm> key_norm;

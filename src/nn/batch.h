@@ -30,6 +30,8 @@ struct RecurrentState {
   /// Both are i32 [tokens], with the batch's live rows.
   Tensor slots;
   Tensor positions;
+  /// Whether every sequence starts in this batch, and nothing reads its slot afterwards.
+  bool is_transient = false;
 };
 
 /// Tokens from any number of sequences, flat, and the only way in which one token learns of another. A model is written

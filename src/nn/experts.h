@@ -5,7 +5,7 @@
 
 #include <cstdint>
 
-#include "treadle/layers.h"
+#include "nn/projection.h"
 #include "treadle/ops/elementwise.h"
 
 namespace treadle {
@@ -20,7 +20,7 @@ struct Routes {
 
 /// Sends each token to the experts with the highest scores. Of equal ones, the first wins.
 struct Router {
-  Linear scores;
+  Projection scores;
   std::int64_t chosen = 0;
   /// Whether the shares are a softmax over the chosen experts, and so add up to 1, or over all of them.
   bool normalizes = true;

@@ -1,13 +1,13 @@
 #pragma once
 
-#include "treadle/layers.h"
+#include "nn/projection.h"
 #include "treadle/ops/elementwise.h"
 
 namespace treadle {
 
 struct FeedForward {
-  Linear up;
-  Linear down;
+  Projection up;
+  Projection down;
   Activation activation = Activation::relu;
 
   Tensor operator()(const Tensor& x) const { return down(activate(up(x), activation)); }
@@ -15,9 +15,9 @@ struct FeedForward {
 
 /// SwiGLU and its kin.
 struct GatedFeedForward {
-  Linear gate;
-  Linear up;
-  Linear down;
+  Projection gate;
+  Projection up;
+  Projection down;
   Activation activation = Activation::silu;
 
   Tensor operator()(const Tensor& x) const {

@@ -66,7 +66,7 @@ Tensor PackedBatch::attend_to_source(std::int64_t /*layer*/, const Tensor& /*que
 
 RecurrentState PackedBatch::recurrent_state(std::int64_t layer) {
   const auto& [positions, sequences, offsets] = packing(layer);
-  RecurrentState state{.slots = sequences, .positions = positions};
+  RecurrentState state{.slots = sequences, .positions = positions, .is_transient = true};
   for (const Shape& shape : states_.at(layer).shapes) {
     state.tensors.push_back(empty(ops::with_new_axis(shape, 0, offsets.count() - 1), DType::f32, offsets.device()));
   }

@@ -6,7 +6,7 @@
 #include <cstdint>
 
 #include "nn/batch.h"
-#include "treadle/layers.h"
+#include "nn/projection.h"
 #include "treadle/ops/elementwise.h"
 
 namespace treadle {
@@ -22,20 +22,20 @@ struct ShortConv {
   Tensor operator()(const Tensor& x, const RecurrentState& state) const;
 };
 
-/// Gu and Dao, "Mamba: Linear-Time Sequence Modeling with Selective State Spaces". The state is [taps - 1, channels]
-/// and [keys, channels].
+/// Gu and Dao, "Mamba: Projection-Time Sequence Modeling with Selective State Spaces". The state is [taps - 1,
+/// channels] and [keys, channels].
 struct SelectiveStateSpace {
   std::int64_t layer = 0;
-  Linear input;
-  Linear gate;
+  Projection input;
+  Projection gate;
   ShortConv conv;
   /// Gives what `step` takes, and then the paper's B and C.
-  Linear selection;
-  Linear step;
+  Projection selection;
+  Projection step;
   /// The paper's A, [keys, channels], and D, [channels].
   Tensor rate;
   Tensor skip;
-  Linear output;
+  Projection output;
 
   Tensor operator()(const Tensor& x, Batch& batch) const;
 };
@@ -46,17 +46,17 @@ struct GatedDeltaNet {
   std::int64_t layer = 0;
   std::int64_t groups = 0;
   /// Gives the queries, the keys and the values.
-  Linear input;
-  Linear gate;
+  Projection input;
+  Projection gate;
   /// Both give a number for each head.
-  Linear step;
-  Linear strength;
+  Projection step;
+  Projection strength;
   ShortConv conv;
   /// [heads]. Over a step, a head's state decays by exp(step rate).
   Tensor rate;
   /// Over each head.
   RmsNorm norm;
-  Linear output;
+  Projection output;
 
   Tensor operator()(const Tensor& x, Batch& batch) const;
 };

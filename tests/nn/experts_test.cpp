@@ -34,7 +34,7 @@ void expect_near(const Tensor& actual, const Floats& expected) {
 
 TEST(Router, ChoosesTheBestFirstAndTheFirstOfEqualOnes) {
   // The softmax of the scores is 0.1, 0.2, 0.5 and 0.2.
-  const Linear scores{reshape(log(vector_of({1, 2, 5, 2})), {4, 1})};
+  const Projection scores{reshape(log(vector_of({1, 2, 5, 2})), {4, 1})};
   const Tensor x = filled({1, 1}, 1);
   const Routes among_all = Router{scores, 2, false}(x);
   const Routes among_chosen = Router{scores, 2, true}(x);
