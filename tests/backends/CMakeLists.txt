@@ -10,3 +10,8 @@ if(TREADLE_GPU)
   add_subdirectory(gpu)
   add_subdirectory(vendors)
 endif()
+
+if(TARGET mock_plugin)
+  treadle_test(plugin SOURCES plugin_test.cpp USES treadle_conformance)
+  add_dependencies(plugin_test mock_plugin)
+endif()

@@ -1,11 +1,14 @@
 // Ops that a device refuses run on the CPU.
 
+#include "compile/placement.h"
+
 #include <gtest/gtest.h>
 
 #include <algorithm>
 #include <array>
 #include <random>
 
+#include "compile/eager_fallback.h"
 #include "compile/launches.h"
 #include "compile/random_graph.h"
 #include "core/tensor_data.h"
@@ -82,6 +85,25 @@ TEST(Placement, MovesAPackedWeightOnceForAllProgramsAndRepacksIt) {
   const Tensor y = first(to(x, device));
   EXPECT_EQ(device.downloaded_bytes, 37 * 2 * 18 + 3 * 64 * 4);
   EXPECT_TRUE(same_bits(y, linear(x, plain)));
+}
+
+TEST(Placement, MovesAReadOnlyVectorOnce) {
+  PartialDevice device({"binary"});
+  const Tensor gain = as_constant(vector_of({2, 3, 4}, device));
+  const Tensor x = vector_of({5, 7}, device);
+  Program program = compile([&](X y) { return y * slice(gain, 0, 1, 3); }, x);
+  EXPECT_EQ(launches_of(program), (Names{"to", "binary", "to"}));
+  EXPECT_EQ(to_floats(program(x)), (Floats{15, 28}));
+}
+
+TEST(Placement, RunsAnEagerOpOnTheFallbackOnlyWhileAsked) {
+  PartialDevice device({"activate"});
+  const Tensor x = vector_of({-1, 2}, device);
+  {
+    const EagerFallback fallback(cpu());
+    EXPECT_EQ(to_floats(relu(x) + x), (Floats{-1, 4}));
+  }
+  EXPECT_TRUE(throws<UnsupportedError>([&] { relu(x); }, {"told not to"}));
 }
 
 TEST(Placement, SeesLaterWritesAndCopiesItsOwnBack) {

@@ -8,6 +8,7 @@ treadle_test(engine
     allocations.cpp
     engine_test.cpp
     every_model_test.cpp
+    fallback_test.cpp
     launches_test.cpp
     packed_test.cpp
     same_bits_test.cpp
