@@ -4,6 +4,9 @@
 
 namespace treadle::gpu {
 
+/// The most operands of a kernel, with its count of live rows and its fault.
+enum { kMostRegions = 20 };
+
 /// What every kernel is told.
 struct Context {
   /// Of this dispatch: a launch with very many groups is cut into several.
@@ -13,7 +16,7 @@ struct Context {
 };
 
 /// What was out of range.
-enum FaultKind { kBadLiveRows, kBadIndex, kBadPosition, kBadSequence, kBadPage, kBadOffset, kBadLength };
+enum FaultKind { kBadLiveRows, kBadIndex, kBadPosition, kBadSequence, kBadPage, kBadOffset, kBadLength, kCutLoop };
 
 /// The first value outside [0, limit) that a kernel met. A kernel cannot throw, so it notes the fault and goes round
 /// it.

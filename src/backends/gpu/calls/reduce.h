@@ -15,6 +15,9 @@ struct RowSummary {
   float peak;
 };
 
+/// The values of the macro SUMMING, which says what fields of a summary count.
+enum Summing { kOfFloats, kOfIntegers, kOfExtremes, kOfExponentials };
+
 enum { kReducedByItem = 2 * kTeamBatch, kScannedByItem = 4 };
 
 /// One round of a reduction, in which each team sums up one chunk of a row.

@@ -13,7 +13,7 @@ KERNEL void activate_elements(INPUT(x), INPUT(up), OUTPUT(out), CALL(ActivateCal
 KERNEL void soft_cap_elements(INPUT(x), OUTPUT(out), CALL(SoftCapCall)) {
   if (GLOBAL_ITEM >= LIVE_ROWS(call.x)) return;
   const float x = OWN_FLOAT(x);
-  WRITTEN_AS(float, out)[GLOBAL_ITEM] = tanh(call.divides ? x / call.inner : x * call.inner) * call.outer;
+  ELEMENT(float, out, GLOBAL_ITEM) = tanh(call.divides != 0 ? x / call.inner : x * call.inner) * call.outer;
 }
 
 /// Without the cancellation in 1 - logistic(x).
@@ -26,9 +26,9 @@ FUNCTION float logistic_slope(float x) {
 FUNCTION float gate_slope(float u, float growth) { return fma(growth, logistic_slope(u), logistic(u)); }
 
 /// Where an activation is cut off, nothing passes, not even an infinite gradient.
-FUNCTION float through_activation(int activation, float input, float g) {
+FUNCTION float through_activation(int activation, float given, float g) {
   // Past this every smooth slope is at its limit, which an overflow would turn into NaN.
-  const float x = fabs(input) > 1e4F ? copysign(1e4F, input) : input;
+  const float x = fabs(given) > 1e4F ? copysign(1e4F, given) : given;
   const float cubic_growth = 2 * ROOT_OF_TWO_OVER_PI * x * (1 + 3 * CUBIC_FACTOR * x * x);
   // clang-format off
   switch (activation) {
@@ -37,7 +37,7 @@ FUNCTION float through_activation(int activation, float input, float g) {
     case kGelu: return g * fma(x * (ROOT_OF_TWO_OVER_PI / 2), exp(x * x / -2), normal_below(x));
     case kGeluTanh: return g * gate_slope(2 * gelu_argument(x), cubic_growth);
     case kGeluQuick: return g * gate_slope(QUICK_FACTOR * x, QUICK_FACTOR * x);
-    case kReluSquared: return x <= 0 ? 0 : g * input * 2;
+    case kReluSquared: return x <= 0 ? 0 : g * given * 2;
     case kElu: return x > 0 ? g : g * exp(x);
     case kHardsigmoid: return fabs(x) < 3 ? g / 6 : 0;
     case kHardswish: return x <= -3 ? 0 : (x >= 3 ? g : g * ((x + 1.5F) / 3));

@@ -10,11 +10,11 @@ KERNEL void adamw_elements(OUTPUT(parameter), OUTPUT(mean), OUTPUT(mean_square),
   const float g = OWN_FLOAT(gradient);
   const float m = fma(call.of_mean.kept, OWN_FLOAT(mean), call.of_mean.added * g);
   const float v = fma(call.of_square.kept, OWN_FLOAT(mean_square), call.of_square.added * g * g);
-  const float steps = *AS(float, steps);
+  const float steps = ELEMENT(float, steps, 0);
   const float deviation = sqrt(v / bias_correction(call.of_square, steps));
   const float change = fma(call.weight_decay, x, m / bias_correction(call.of_mean, steps) / (deviation + call.epsilon));
   store_float(WRITTEN_BYTES(parameter), row_start(call.parameter, GLOBAL_ITEM), call.parameter.dtype,
-              fma(-*AS(float, rate), change, x));
-  WRITTEN_AS(float, mean)[row_start(call.mean, GLOBAL_ITEM)] = m;
-  WRITTEN_AS(float, mean_square)[row_start(call.mean_square, GLOBAL_ITEM)] = v;
+              fma(-ELEMENT(float, rate, 0), change, x));
+  ELEMENT(float, mean, row_start(call.mean, GLOBAL_ITEM)) = m;
+  ELEMENT(float, mean_square, row_start(call.mean_square, GLOBAL_ITEM)) = v;
 }

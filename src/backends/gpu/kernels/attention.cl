@@ -34,7 +34,9 @@ KERNEL void attend(PROBLEM_INPUTS, OUTPUT(result), OUTPUT(log_totals), CALL(Atte
   do {
     Tile scores;
     score_tile(&problem, &memory, &lists, seen, &scores);
-    extend_softmax(&memory, &softmax, &scores, ROWS_OF(&problem, kRoleValues), lists.value_starts, first_channel);
+    extend_softmax(&memory, &softmax, &scores);
+    add_weighted_rows(&memory, &scores, ROWS_OF(&problem, kRoleValues), lists.value_starts, first_channel,
+                      &softmax.sums);
     seen.first += kAttentionTile;
   } while (seen.first < seen.end);
   finish_softmax(&memory, &softmax);
@@ -43,7 +45,7 @@ KERNEL void attend(PROBLEM_INPUTS, OUTPUT(result), OUTPUT(log_totals), CALL(Atte
     if (lists.query_starts[own_row(i)] < 0) continue;
     const i64 row = dense_row(&problem, lists.queries[own_row(i)], lists.heads[own_row(i)]);
     const float total = softmax.totals[i];
-    if (first_channel + own_channel(0) == 0) WRITTEN_AS(float, log_totals)[row] = softmax.tops[i] + log(total);
+    if (first_channel + own_channel(0) == 0) ELEMENT(float, log_totals, row) = softmax.tops[i] + log(total);
     FOR_OWN(j, kOwnChannels) {
       const i64 channel = first_channel + own_channel(j);
       if (channel >= call.value_dim) continue;
@@ -72,7 +74,7 @@ KERNEL void write_scores(PROBLEM_INPUTS, OUTPUT(result), CALL(AttentionCall)) {
     FOR_OWN(i, kOwnRows) {
       FOR_OWN(j, kOwnColumns) {
         const Pair pair = pair_at(&problem, &lists, seen.first, own_row(i), own_column(j));
-        if (pair.is_seen) WRITTEN_AS(float, result)[map_element(&problem, pair)] = scores.at[i][j];
+        if (pair.is_seen) ELEMENT(float, result, map_element(&problem, pair)) = scores.at[i][j];
       }
     }
     BARRIER();

@@ -10,15 +10,16 @@ KERNEL void find_moments(GRADIENT_INPUTS, INPUT(result), INPUT(log_totals), OUTP
   const i64 head = take_digit(&batch, call.heads);
   const i64 query = take_digit(&batch, call.queries);
   if (batch >= call.batch) return;
-  problem.sequence += batch * call.sequences;
+  problem.batch = batch;
+  problem.sequence = sequence_at(&problem, 0);
   const HeadRows results = rows_of_role(&problem, kRoleResult, BYTES(result));
   const HeadRows of_results = rows_of_role(&problem, kRoleArrived, BYTES(arrived));
-  RowMoments row = {AS(float, log_totals)[index_of(&problem, kRoleLogTotals, query, head, 0)], 0};
+  RowMoments row = {ELEMENT(float, log_totals, index_of(&problem, kRoleLogTotals, query, head, 0)), 0};
   for (i64 channel = 0; channel < call.value_dim; channel += 4) {
     row.mean = add_dot(row.mean, load_four(results, index_of(&problem, kRoleResult, query, head, 0), channel),
                        load_four(of_results, index_of(&problem, kRoleArrived, query, head, 0), channel));
   }
-  WRITTEN_AS(RowMoments, found)[GLOBAL_ITEM] = row;
+  ELEMENT(RowMoments, found, GLOBAL_ITEM) = row;
 }
 
 /// Stores the item's channels of its row `i` of a slab.
@@ -92,7 +93,7 @@ KERNEL void key_gradient(GRADIENT_INPUTS, OUTPUT(gradient), CALL(AttentionCall))
 
   FOR_OWN(i, kOwnRows) {
     if (own.first + own_row(i) >= own.end) continue;
-    const i64 key = problem.batch * call.keys + problem.sequence->first_key + own.first + own_row(i);
+    const i64 key = problem.batch * call.keys + SEQUENCE(&problem).first_key + own.first + own_row(i);
     const i64 row = key * call.kv_heads + quotient(problem.head, call.heads_per_kv);
     store_own_row(WRITTEN_AS(float, gradient) + row * terms.width, terms.width, first_channel, &sums, i);
   }

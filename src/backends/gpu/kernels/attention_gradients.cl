@@ -7,7 +7,7 @@
 /// Gives each pair the factor that the gradient of `role` needs: for the values its weight, for the queries and the
 /// keys the gradient of its product, and for any term that of its score. For keys and values, the tile is transposed.
 FUNCTION void find_factors(const Problem* p, LOCAL TileMemory* memory, LOCAL const TileLists* lists, i64 first_key,
-                           GLOBAL const u8* arrived, GLOBAL const RowMoments* moments, int role, Tile* factors) {
+                           Bytes arrived, GLOBAL const RowMoments* moments, int role, Tile* factors) {
   const bool by_keys = role == kRoleKeys || role == kRoleValues;
   const HeadRows queries = ROWS_OF(p, kRoleQueries);
   const HeadRows keys = ROWS_OF(p, kRoleKeys);
@@ -33,7 +33,7 @@ FUNCTION void find_factors(const Problem* p, LOCAL TileMemory* memory, LOCAL con
         const RowMoments row = moments[dense_row(p, pair.query, pair.head)];
         factor = exp(score.value - row.log_total) * (role == kRoleValues ? 1 : of_weights.at[i][j] - row.mean);
       } else {
-        const i64 index = index_of(p, kRoleArrived, pair.head, pair.query, p->sequence->first_key + pair.key);
+        const i64 index = index_of(p, kRoleArrived, pair.head, pair.query, SEQUENCE(p).first_key + pair.key);
         factor = load_float(arrived, index, p->call.operands[kRoleArrived].dtype);
       }
       factors->at[i][j] = role == kRoleQueries || role == kRoleKeys ? factor * score.slope : factor;

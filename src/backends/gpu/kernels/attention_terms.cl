@@ -36,10 +36,10 @@ FUNCTION void add_to_relative_queries(const Problem* p, const SharedTile tile, G
   for (i64 element = ITEM; element < tile.rows * p->call.table_width; element += GROUP_SIZE) {
     i64 row = element;
     const i64 channel = take_digit(&row, p->call.table_width);
-    const Pair first = pair_of(p, tile, (int)row, 0);
+    const Pair first = pair_of(p, tile, int(row), 0);
     float sum = 0;
     for (int column = 0; column < tile.keys; ++column) {
-      const float factor = shared_element(tile.memory, (int)row, column);
+      const float factor = shared_element(tile.memory, int(row), column);
       if (factor == 0) continue;
       sum = fma(factor, element_of(p, kRoleTable, p->head, table_row(p, first.position, first.key + column), channel),
                 sum);
@@ -58,7 +58,7 @@ FUNCTION int first_column_from(const Problem* p, const SharedTile tile, i64 posi
     const i64 across = take_digit(&key, 2 * width - 1);
     key = key * width + min64(across, width);
   }
-  return (int)min64(max64(key - tile.first_key, 0), tile.keys);
+  return int(min64(max64(key - tile.first_key, 0), tile.keys));
 }
 
 /// An item gathers one element of the table at a time, from the pairs that look it up.
@@ -105,8 +105,8 @@ KERNEL void term_gradients(GRADIENT_INPUTS, OUTPUT(of_bias), OUTPUT(of_slopes), 
       find_factors(&problem, &memory, &lists, seen.first, BYTES(arrived), AS(RowMoments, moments), kRoleBias, &factors);
       share_tile(&memory, &factors);
       BARRIER();
-      const SharedTile tile = {&memory, &lists, seen.first, (int)max64(rows.end - rows.first, 0),
-                               (int)min64(seen.end - seen.first, kAttentionTile)};
+      const SharedTile tile = {&memory, &lists, seen.first, int(max64(rows.end - rows.first, 0)),
+                               int(min64(seen.end - seen.first, kAttentionTile))};
       if (IS_GIVEN(of_bias)) add_to_bias(&problem, tile, WRITTEN_AS(float, of_bias));
       if (IS_GIVEN(of_slopes)) add_to_slopes(&problem, tile, WRITTEN_AS(float, of_slopes));
       if (IS_GIVEN(of_tables)) add_to_table(&problem, tile, WRITTEN_AS(float, of_tables) + table_start);

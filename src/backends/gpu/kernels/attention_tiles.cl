@@ -4,9 +4,8 @@
 // Every item must make the same calls. A function with barriers ends in one, and leaves TileMemory free. Its loops run
 // at least once, as PoCL copies all the code that follows a barrier which may be skipped.
 
-#include "backends/gpu/calls/attention_tiles.h"
+#include "backends/gpu/kernels/attention_basics.cl"
 #include "backends/gpu/kernels/fragments.cl"
-#include "backends/gpu/kernels/head_rows.cl"
 
 enum {
   /// So many subgroups take the fragments of the same rows in turn, and so many items hold parts of a row.
@@ -32,24 +31,7 @@ struct TileMemory {
   float4 right[kAttentionTile * kDepthPitch];
 };
 
-/// An item's elements of a tile.
-struct Tile {
-  float at[kOwnRows][kOwnColumns];
-};
-
-/// An item's elements of the sums that a tile's rows have in up to kSlabChannels channels.
-struct Slab {
-  float at[kOwnRows][kOwnChannels];
-};
-
-#define FOR_OWN(index, count) UNROLL_FOR_REGISTERS for (int index = 0; index < (count); ++index)
-
-/// Takes the last digit, in a base of `count`, off a number.
-FUNCTION i64 take_digit(i64* number, i64 count) {
-  const i64 whole = *number;
-  *number = quotient(whole, count);
-  return whole - *number * count;
-}
+#include "backends/gpu/kernels/attention_sums.cl"
 
 FUNCTION int first_own_row(void) { return SUBGROUP / kSubgroupsAcross * FRAGMENT_ROWS; }
 FUNCTION int first_column_of(int fragment) {
@@ -71,12 +53,6 @@ FUNCTION int own_channel(int j) { return own_column(j); }
 
 FUNCTION int exactness_of(const HeadRows columns) {
   return columns.dtype == DTYPE_F16 || columns.dtype == DTYPE_BF16 ? kColumnsExact : kNeitherExact;
-}
-
-FUNCTION void clear_slab(Slab* slab) {
-  FOR_OWN(i, kOwnRows) {
-    FOR_OWN(j, kOwnChannels) { slab->at[i][j] = 0; }
-  }
 }
 
 /// An item's part of kStagedFours float4. It is fetched a round before it is staged.
@@ -223,47 +199,4 @@ FUNCTION void fold_rows(LOCAL TileMemory* memory, int how, float* values) {
   BARRIER();
 }
 
-/// Where the largest score starts. It is finite, so that a row of hidden keys has weights of 0 and not NaN.
-#define LOWEST_SCORE (-0x1.FFFFFEp127F)
-
-/// For each row, over the keys so far: the largest score, and the sums of exp(score - top) and of that times the value.
-struct Softmax {
-  float tops[kOwnRows];
-  /// Over the item's own columns, until finish_softmax().
-  float totals[kOwnRows];
-  Slab sums;
-};
-
-FUNCTION void start_softmax(Softmax* softmax) {
-  FOR_OWN(i, kOwnRows) {
-    softmax->tops[i] = LOWEST_SCORE;
-    softmax->totals[i] = 0;
-  }
-  clear_slab(&softmax->sums);
-}
-
-/// Takes in one more tile of scores, which it turns into weights. A hidden key's score is -infinity.
-FUNCTION void extend_softmax(LOCAL TileMemory* memory, Softmax* softmax, Tile* scores, const HeadRows values,
-                             LOCAL const i64* starts, i64 first_channel) {
-  float tops[kOwnRows];
-  FOR_OWN(i, kOwnRows) {
-    tops[i] = softmax->tops[i];
-    FOR_OWN(j, kOwnColumns) { tops[i] = fmax(tops[i], scores->at[i][j]); }
-  }
-  fold_rows(memory, kFoldMax, tops);
-  FOR_OWN(i, kOwnRows) {
-    const float kept = exp(softmax->tops[i] - tops[i]);
-    softmax->tops[i] = tops[i];
-    softmax->totals[i] *= kept;
-    FOR_OWN(j, kOwnChannels) { softmax->sums.at[i][j] *= kept; }
-    FOR_OWN(j, kOwnColumns) {
-      scores->at[i][j] = exp(scores->at[i][j] - tops[i]);
-      softmax->totals[i] += scores->at[i][j];
-    }
-  }
-  add_weighted_rows(memory, scores, values, starts, first_channel, &softmax->sums);
-}
-
-FUNCTION void finish_softmax(LOCAL TileMemory* memory, Softmax* softmax) {
-  fold_rows(memory, kFoldSum, softmax->totals);
-}
+#include "backends/gpu/kernels/online_softmax.cl"

@@ -23,11 +23,11 @@ FUNCTION float combined_floats(int arithmetic, float a, float b) {
 FUNCTION u64 combined_integers(int arithmetic, i64 a, i64 b) {
   // clang-format off
   switch (arithmetic) {
-    case kAdd: return (u64)a + (u64)b;
-    case kSubtract: return (u64)a - (u64)b;
-    case kMultiply: return (u64)a * (u64)b;
-    case kMaximum: return (u64)max64(a, b);
-    default: return (u64)min64(a, b);
+    case kAdd: return u64(a) + u64(b);
+    case kSubtract: return u64(a) - u64(b);
+    case kMultiply: return u64(a) * u64(b);
+    case kMaximum: return u64(max64(a, b));
+    default: return u64(min64(a, b));
   }
   // clang-format on
 }
@@ -37,12 +37,12 @@ KERNEL void combine_elements(INPUT(a), INPUT(b), OUTPUT(out), CALL(BinaryCall)) 
   if (is_integer(call.a.dtype)) {
     const i64 a = OWN_INTEGER(a);
     const i64 b = IS_GIVEN(b) ? OWN_INTEGER(b) : call.integer;
-    const u64 result = combined_integers(call.kind, call.number_first ? b : a, call.number_first ? a : b);
+    const u64 result = combined_integers(call.kind, call.number_first != 0 ? b : a, call.number_first != 0 ? a : b);
     store_bits(WRITTEN_BYTES(out), GLOBAL_ITEM, call.a.dtype, result);
   } else {
     const float a = OWN_FLOAT(a);
     const float b = IS_GIVEN(b) ? OWN_FLOAT(b) : call.number;
-    const float result = combined_floats(call.kind, call.number_first ? b : a, call.number_first ? a : b);
+    const float result = combined_floats(call.kind, call.number_first != 0 ? b : a, call.number_first != 0 ? a : b);
     store_float(WRITTEN_BYTES(out), GLOBAL_ITEM, call.a.dtype, result);
   }
 }
@@ -66,11 +66,11 @@ KERNEL void compare_elements(INPUT(a), INPUT(b), OUTPUT(mask), CALL(BinaryCall))
   if (is_integer(call.a.dtype)) {
     const i64 a = OWN_INTEGER(a);
     const i64 b = IS_GIVEN(b) ? OWN_INTEGER(b) : call.integer;
-    WRITTEN_AS(i8, mask)[GLOBAL_ITEM] = holds(call.kind, a < b, a == b, b < a);
+    ELEMENT(i8, mask, GLOBAL_ITEM) = i8(holds(call.kind, a < b, a == b, b < a));
   } else {
     const float a = OWN_FLOAT(a);
     const float b = IS_GIVEN(b) ? OWN_FLOAT(b) : call.number;
-    WRITTEN_AS(i8, mask)[GLOBAL_ITEM] = holds(call.kind, a < b, a == b, b < a);
+    ELEMENT(i8, mask, GLOBAL_ITEM) = i8(holds(call.kind, a < b, a == b, b < a));
   }
 }
 
@@ -78,6 +78,6 @@ KERNEL void choose_elements(INPUT(mask), INPUT(a), INPUT(b), OUTPUT(out), CALL(W
   if (GLOBAL_ITEM >= LIVE_ROWS(call.a)) return;
   const u64 a = OWN_BITS(a);
   const u64 b = IS_GIVEN(b) ? OWN_BITS(b) : call.number_bits;
-  const bool is_set = BYTES(mask)[row_start(call.mask, GLOBAL_ITEM)] != 0;
+  const bool is_set = ELEMENT(u8, mask, row_start(call.mask, GLOBAL_ITEM)) != 0;
   store_bits(WRITTEN_BYTES(out), GLOBAL_ITEM, call.a.dtype, is_set == (call.number_first == 0) ? a : b);
 }

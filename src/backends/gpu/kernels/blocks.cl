@@ -18,18 +18,18 @@ struct Line {
 };
 
 struct Block {
-  GLOBAL const u8* words;
-  GLOBAL const u8* lone_scale;
-  GLOBAL const u8* codebook;
+  Bytes words;
+  Bytes lone_scale;
+  Bytes codebook;
 };
 
 /// A row is given by its first block.
 typedef Block Row;
 
-FUNCTION Row row_of(GLOBAL const u8* data, GLOBAL const u8* codebook, const Weight weight, i64 row) {
+FUNCTION Row row_of(Bytes data, Bytes codebook, const Weight weight, i64 row) {
   Row first = {data, data, codebook};
   if (IS_ALIGNED) {
-    const u64 place = block_place(row, 0, (u64)weight.rows.width / BLOCK_SIZE);
+    const u64 place = block_place(row, 0, u64(weight.rows.width) / BLOCK_SIZE);
     first.words += 4 * first_word(place, WORDS);
     first.lone_scale += weight.lone_scales + place * LONE_SCALE_BYTES;
   } else {
@@ -48,7 +48,7 @@ FUNCTION Block block_of(Row row, u64 block) {
 
 /// Asks for the steps [first, stop) of the weight's row `index`. The first row of a panel asks for all eight.
 FUNCTION void prefetch_steps(Row row, i64 index, int first, int stop) {
-  if (!IS_ALIGNED || (u32)index % kPanelRows != 0) return;
+  if (!IS_ALIGNED || u32(index) % kPanelRows != 0) return;
   const int blocks = (stop - first) / (BLOCK_SIZE / kByteStep);
   const Block start = block_of(row, first / (BLOCK_SIZE / kByteStep));
   prefetch_bytes(start.words, blocks * kPanelRows * 4 * WORDS);
@@ -57,18 +57,18 @@ FUNCTION void prefetch_steps(Row row, i64 index, int first, int stop) {
 
 FUNCTION u32 word_of(Block block, u32 word) {
   if (IS_ALIGNED) {
-    if (words_together(WORDS) == 1) return ((GLOBAL const u32*)block.words)[word_distance(word, WORDS)];
+    if (words_together(WORDS) == 1) return AT(u32, block.words, word_distance(word, WORDS));
     // A compiler may merge the loads of one vector's words.
-    const uint4 four = ((GLOBAL const uint4*)block.words)[word / 4 * kPanelRows];
+    const uint4 four = AT(uint4, block.words, word / 4 * kPanelRows);
     return word % 4 < 2 ? (word % 2 == 0 ? four.x : four.y) : (word % 2 == 0 ? four.z : four.w);
   }
-  if (LONE_SCALE_BYTES == 0) return ((GLOBAL const u32*)block.words)[word];
+  if (LONE_SCALE_BYTES == 0) return AT(u32, block.words, word);
   if (LONE_SCALE_BYTES == 2) {
-    GLOBAL const u16* halves = (GLOBAL const u16*)block.words + 2 * word;
-    return halves[0] | (u32)halves[1] << 16;
+    return u32(AT(u16, block.words, 2 * word)) | u32(AT(u16, block.words, 2 * word + 1)) << 16;
   }
-  GLOBAL const u8* bytes = block.words + 4 * word;
-  return bytes[0] | (u32)bytes[1] << 8 | (u32)bytes[2] << 16 | (u32)bytes[3] << 24;
+  Bytes bytes = block.words + 4 * word;
+  return u32(AT(u8, bytes, 0)) | u32(AT(u8, bytes, 1)) << 8 | u32(AT(u8, bytes, 2)) << 16 |
+         u32(AT(u8, bytes, 3)) << 24;
 }
 
 /// Word `index` of a field that starts with a word.
@@ -81,8 +81,8 @@ FUNCTION u32 bits_at(Block block, u32 field, u32 first, u32 count) {
 }
 
 FUNCTION u32 byte_at(Block block, u32 field, u32 index) { return bits_at(block, field, 8 * index, 8); }
-FUNCTION float f16_at(Block block, u32 field) { return f16_to_float((u16)bits_at(block, field, 0, 16)); }
-FUNCTION float lone_f16(Block block) { return f16_to_float(*(GLOBAL const u16*)block.lone_scale); }
+FUNCTION float f16_at(Block block, u32 field) { return f16_to_float(u16(bits_at(block, field, 0, 16))); }
+FUNCTION float lone_f16(Block block) { return f16_to_float(AT(u16, block.lone_scale, 0)); }
 
 FUNCTION u32 each_byte(u32 byte) { return byte * 0x01010101U; }
 

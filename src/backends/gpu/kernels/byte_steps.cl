@@ -35,16 +35,16 @@ FUNCTION Activations read_activations(const Staged staged, int step) {
 #if FORMAT == DTYPE_I8
 
 FUNCTION Weights read_step(Row row, u32 step) {
-  Weights weights = {{0}, {1}, {0}};
+  Weights weights = {{0, 0, 0, 0, 0, 0, 0, 0}, {1}, {0}};
   if (IS_ALIGNED) {
-    load_vector(row, 2 * step, weights.words);
-    load_vector(row, 2 * step + 1, weights.words + 4);
+    set_half(weights.words, 0, AT(uint4, row.first, 2 * step));
+    set_half(weights.words, 1, AT(uint4, row.first, 2 * step + 1));
     return weights;
   }
   UNROLL_FOR_REGISTERS
   for (int i = 0; i < kByteStep; ++i) {
-    const i64 column = (i64)step * kByteStep + i;
-    if (column < row.width) weights.words[i / 4] |= (u32)row.first[column * row.stride] << i % 4 * 8;
+    const i64 column = i64(step) * kByteStep + i;
+    if (column < row.width) weights.words[i / 4] |= u32(AT(u8, row.first, column * row.stride)) << i % 4 * 8;
   }
   return weights;
 }
@@ -54,7 +54,7 @@ FUNCTION Weights read_step(Row row, u32 step) {
 FUNCTION Weights read_step(Row row, u32 step) {
   const Block block = block_of(row, step / (BLOCK_SIZE / kByteStep));
   const u32 first = step % (BLOCK_SIZE / kByteStep) * kByteStep;
-  Weights weights = {{0}, {0}, {0}};
+  Weights weights;
   UNROLL_FOR_REGISTERS
   for (u32 word = 0; word < STEP_WORDS; ++word) weights.words[word] = codes_at(block, first + 4 * word);
   UNROLL_FOR_REGISTERS
@@ -71,7 +71,7 @@ FUNCTION Weights read_step(Row row, u32 step) {
 /// Adds a group, given the product of the codes times the weights' scale.
 FUNCTION float with_group(float sum, float scaled_dot, float x_scale, float min, float x_total) {
   sum = fma(scaled_dot, x_scale, sum);
-  return HAS_MINS ? fma(min, x_total, sum) : sum;
+  return HAS_MINS != 0 ? fma(min, x_total, sum) : sum;
 }
 
 FUNCTION float with_step(float sum, const Weights weights, const Activations x) {
@@ -82,7 +82,7 @@ FUNCTION float with_step(float sum, const Weights weights, const Activations x) 
     for (int i = 0; i < GROUP_WORDS; ++i) {
       dot = byte_dot(weights.words[group * GROUP_WORDS + i], x.words[group * GROUP_WORDS + i], dot);
     }
-    sum = with_group(sum, (float)dot * weights.scales[group], x.scale, weights.mins[group], x.totals[group]);
+    sum = with_group(sum, float(dot) * weights.scales[group], x.scale, weights.mins[group], x.totals[group]);
   }
   return sum;
 }

@@ -1,13 +1,12 @@
 #include "backends/gpu/calls/recurrent.h"
 #include "backends/gpu/kernels/elements.cl"
 
-FUNCTION float sample_at(GLOBAL const u8* data, const Timeline line, i64 sequence, i64 t, i64 channel) {
+FUNCTION float sample_at(Bytes data, const Timeline line, i64 sequence, i64 t, i64 channel) {
   return load_float(data, sequence * line.sequence + t * line.time + channel * line.channel, line.dtype);
 }
 
 /// The history is the state and then the input.
-FUNCTION float history_at(GLOBAL const u8* x, GLOBAL const u8* state, const CausalConvCall call, i64 sequence, i64 t,
-                          i64 channel) {
+FUNCTION float history_at(Bytes x, Bytes state, const CausalConvCall call, i64 sequence, i64 t, i64 channel) {
   return t < call.carried ? sample_at(state, call.state, sequence, t, channel)
                           : sample_at(x, call.x, sequence, t - call.carried, channel);
 }
@@ -22,7 +21,7 @@ KERNEL void causal_conv(INPUT(x), INPUT(taps), INPUT(state), OUTPUT(result), OUT
 
   if (t >= call.time) {
     const i64 at = (sequence * call.carried + t - call.time) * call.channels + channel;
-    WRITTEN_AS(float, new_state)[at] = history_at(BYTES(x), BYTES(state), call, sequence, t, channel);
+    ELEMENT(float, new_state, at) = history_at(BYTES(x), BYTES(state), call, sequence, t, channel);
     return;
   }
   float sum = 0;

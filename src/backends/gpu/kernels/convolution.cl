@@ -16,14 +16,14 @@ FUNCTION Spot moved(const Spot from, const Spot by) {
 /// The way to the start of one of a grid's rows, which are counted over all its planes.
 FUNCTION Spot way_to_line(const PointGrid grid, const GridPace pace, i64 line) {
   const i64 plane = quotient(line, grid.height);
-  const Spot way = {plane * pace.plane, (int)(line - plane * grid.height) * pace.down, 0};
+  const Spot way = {plane * pace.plane, int(line - plane * grid.height) * pace.down, 0};
   return way;
 }
 
 FUNCTION Spot way_to_point(const PointGrid grid, const GridPace pace, i64 point) {
   const i64 line = quotient(point, grid.width);
   Spot way = way_to_line(grid, pace, line);
-  way.x = (int)(point - line * grid.width) * pace.across;
+  way.x = int(point - line * grid.width) * pace.across;
   return way;
 }
 
@@ -42,23 +42,24 @@ FUNCTION i64 index_of(const GridMatrix matrix, const Spot spot) {
   return spot.plane_start + (spot.y * matrix.width + spot.x);
 }
 
-FUNCTION float element_at(GLOBAL const float* data, const GridMatrix matrix, const Spot spot) {
-  return (u32)spot.y < (u32)matrix.height && (u32)spot.x < (u32)matrix.width ? data[index_of(matrix, spot)] : 0;
+FUNCTION float element_at(Bytes data, const GridMatrix matrix, const Spot spot) {
+  return u32(spot.y) < u32(matrix.height) && u32(spot.x) < u32(matrix.width)
+             ? AT(float, data, index_of(matrix, spot))
+             : 0;
 }
 
-FUNCTION void fill_from(LOCAL float4* tile, bool along_depth, GLOBAL const float* data, const GridMatrix matrix,
-                        const Spot* starts, const PointGrid grid, i64 first_depth, i64 end) {
+FUNCTION void fill_from(LOCAL Tiles* tiles, int side, bool along_depth, Bytes data, const GridMatrix matrix,
+                        const Spot starts[kItemSide], const PointGrid grid, i64 first_depth, i64 end) {
   const i64 depth = first_depth + filled_depth(along_depth);
   const Spot way = way_to_point(grid, matrix.inner, depth);
   UNROLL_FOR_REGISTERS
   for (int i = 0; i < kItemSide; ++i) {
-    fill(tile, along_depth, i, depth < end ? element_at(data, matrix, moved(starts[i], way)) : 0);
+    fill(tiles, side, along_depth, i, depth < end ? element_at(data, matrix, moved(starts[i], way)) : 0);
   }
 }
 
 KERNEL void convolve_tiles(INPUT(left), INPUT(right), OUTPUT(result), CALL(ConvolutionCall)) {
-  DECLARE_TILE(left_tile);
-  DECLARE_TILE(right_tile);
+  SHARED Tiles tiles;
   const ProductTiling tiling = call.tiling;
   const TileTask task = task_of(tiling, GROUP);
   const bool along_depth = call.is_right_along_depth != 0;
@@ -73,14 +74,14 @@ KERNEL void convolve_tiles(INPUT(left), INPUT(right), OUTPUT(result), CALL(Convo
                              min64(task.column + filled_outer(along_depth, i), tiling.columns - 1));
   }
 
-  float sums[kItemSide][kItemSide] = {{0}};
+  DECLARE_SUMS;
   for (i64 depth = task.begin; depth < task.end; depth += kProductTileDepth) {
-    fill_from(left_tile, true, AS(float, left), call.left, rows, call.depth, depth, task.end);
-    fill_from(right_tile, along_depth, AS(float, right), call.right, columns, call.depth, depth, task.end);
-    multiply_tiles(left_tile, right_tile, sums);
+    fill_from(&tiles, kLeft, true, BYTES(left), call.left, rows, call.depth, depth, task.end);
+    fill_from(&tiles, kRight, along_depth, BYTES(right), call.right, columns, call.depth, depth, task.end);
+    multiply_tiles(&tiles, sums);
   }
 
-  GLOBAL float* part = WRITTEN_AS(float, result) + task.part * call.part_step;
+  WrittenBytes part = WRITTEN_BYTES(result) + 4 * task.part * call.part_step;
   UNROLL_FOR_REGISTERS
   for (int j = 0; j < kItemSide; ++j) {
     const i64 column = task.column + summed_column(j);
@@ -89,7 +90,7 @@ KERNEL void convolve_tiles(INPUT(left), INPUT(right), OUTPUT(result), CALL(Convo
     for (int i = 0; i < kItemSide; ++i) {
       const i64 row = task.row + summed_row(i);
       if (row < tiling.rows && column < tiling.columns) {
-        part[index_of(call.result, moved(row_spot(call.result, task.product, row), way))] = sums[i][j];
+        AT(float, part, index_of(call.result, moved(row_spot(call.result, task.product, row), way))) = sums[i][j];
       }
     }
   }
@@ -102,13 +103,13 @@ KERNEL void convolve_points(INPUT(left), INPUT(right), OUTPUT(result), CALL(Conv
   const i64 channel = quotient(element, tiling.columns);
   const i64 group = quotient(channel, tiling.rows);
   if (group >= call.groups) return;
-  const int part = (int)(GLOBAL_ITEM - element * tiling.parts);
+  const int part = int(GLOBAL_ITEM - element * tiling.parts);
   const i64 column = element - channel * tiling.columns;
   const i64 row = channel - group * tiling.rows;
   const Spot left_start = row_spot(call.left, group, row);
   const Spot right_start = column_spot(call.right, call.columns, group, column);
 
-  const int parts_down = (int)tiling.parts / call.parts_across;
+  const int parts_down = int(tiling.parts) / call.parts_across;
   float sum = 0;
   for (i64 line = part / call.parts_across; line < call.depth.planes * call.depth.height; line += parts_down) {
     const Spot left_line = moved(left_start, way_to_line(call.depth, call.left.inner, line));
@@ -116,10 +117,10 @@ KERNEL void convolve_points(INPUT(left), INPUT(right), OUTPUT(result), CALL(Conv
     for (int x = part % call.parts_across; x < call.depth.width; x += call.parts_across) {
       const Spot left_way = {0, 0, x * call.left.inner.across};
       const Spot right_way = {0, 0, x * call.right.inner.across};
-      sum = fma(AS(float, left)[index_of(call.left, moved(left_line, left_way))],
-                element_at(AS(float, right), call.right, moved(right_line, right_way)), sum);
+      sum = fma(ELEMENT(float, left, index_of(call.left, moved(left_line, left_way))),
+                element_at(BYTES(right), call.right, moved(right_line, right_way)), sum);
     }
   }
   const Spot spot = moved(row_spot(call.result, group, row), way_to_point(call.columns, call.result.inner, column));
-  WRITTEN_AS(float, result)[part * call.part_step + index_of(call.result, spot)] = sum;
+  ELEMENT(float, result, part * call.part_step + index_of(call.result, spot)) = sum;
 }

@@ -13,7 +13,7 @@ KERNEL void count_elements(OUTPUT(out), CALL(ArangeCall)) {
   if (is_integer(call.dtype)) {
     store_integer(WRITTEN_BYTES(out), GLOBAL_ITEM, call.dtype, value);
   } else {
-    store_float(WRITTEN_BYTES(out), GLOBAL_ITEM, call.dtype, (float)value);
+    store_float(WRITTEN_BYTES(out), GLOBAL_ITEM, call.dtype, float(value));
   }
 }
 
@@ -30,8 +30,8 @@ FUNCTION Words mixed(Words words, int rotation) {
 
 /// Threefry-2x32 with 20 rounds.
 FUNCTION Words threefry(u64 key, u64 counter) {
-  const u32 keys[3] = {(u32)key, (u32)(key >> 32), (u32)key ^ (u32)(key >> 32) ^ 0x1BD11BDAU};
-  Words words = {(u32)counter + keys[0], (u32)(counter >> 32) + keys[1]};
+  const u32 keys[3] = {u32(key), u32(key >> 32), u32(key) ^ u32(key >> 32) ^ 0x1BD11BDAU};
+  Words words = {u32(counter) + keys[0], u32(counter >> 32) + keys[1]};
   UNROLL
   for (u32 injection = 1; injection <= 5; ++injection) {
     words = injection % 2 == 1 ? mixed(mixed(mixed(mixed(words, 13), 15), 26), 6)
@@ -45,9 +45,9 @@ FUNCTION Words threefry(u64 key, u64 counter) {
 /// ops::Random has the formulas.
 KERNEL void draw_elements(OUTPUT(out), CALL(RandomCall)) {
   if (GLOBAL_ITEM >= call.count) return;
-  const Words words = threefry(call.seed, (u64)GLOBAL_ITEM + ((u64)call.is_normal << 63));
-  const float u = (float)(words.low >> 8) * 0x1p-24F;
-  const float v = (float)(words.high >> 8) * 0x1p-24F;
-  WRITTEN_AS(float, out)
-  [GLOBAL_ITEM] = call.is_normal ? sqrt(-2 * log(1 - u)) * sin((v - 0.5F + 0x1p-25F) * 3.14159265F) : u;
+  const Words words = threefry(call.seed, u64(GLOBAL_ITEM) + (u64(call.is_normal) << 63));
+  const float u = float(words.low >> 8) * two_to(-24);
+  const float v = float(words.high >> 8) * two_to(-24);
+  ELEMENT(float, out, GLOBAL_ITEM) =
+      call.is_normal != 0 ? sqrt(-2 * log(1 - u)) * sin((v - 0.5F + two_to(-25)) * 3.14159265F) : u;
 }

@@ -8,28 +8,30 @@
 FUNCTION int sum_type(int dtype) { return is_integer(dtype) ? DTYPE_I64 : DTYPE_F32; }
 
 FUNCTION u64 added(int dtype, u64 a, u64 b) {
-  return is_integer(dtype) ? a + b : as_uint(as_float((u32)a) + as_float((u32)b));
+  return is_integer(dtype) ? a + b : as_uint(as_float(u32(a)) + as_float(u32(b)));
 }
 
-FUNCTION u64 load_term(GLOBAL const u8* data, i64 index, int dtype) {
-  return is_integer(dtype) ? (u64)load_integer(data, index, dtype) : as_uint(load_float(data, index, dtype));
+FUNCTION u64 load_term(Bytes data, i64 index, int dtype) {
+  return is_integer(dtype) ? u64(load_integer(data, index, dtype)) : as_uint(load_float(data, index, dtype));
 }
 
-FUNCTION void store_sum(GLOBAL u8* data, i64 index, int dtype, u64 sum) {
+FUNCTION void store_sum(WrittenBytes data, i64 index, int dtype, u64 sum) {
   if (is_integer(dtype)) {
-    ((GLOBAL u64*)data)[index] = sum;
+    AT(u64, data, index) = sum;
   } else {
-    store_float(data, index, dtype, as_float((u32)sum));
+    store_float(data, index, dtype, as_float(u32(sum)));
   }
 }
 
-FUNCTION i64 column_at(const CumsumCall call, i64 turn) { return call.reversed ? call.x.view.width - 1 - turn : turn; }
+FUNCTION i64 column_at(const CumsumCall call, i64 turn) {
+  return call.reversed != 0 ? call.x.view.width - 1 - turn : turn;
+}
 
 /// Writes either the chunks' `totals`, or the running sums to `out`, going on from the `carries` if there are any.
 KERNEL void scan_chunks(INPUT(x), INPUT(carries), OUTPUT(totals), OUTPUT(out), CALL(CumsumCall)) {
   SHARED u64 sums[GROUP_SIZE];
   const int dtype = call.x.view.dtype;
-  const int team = (int)call.x.team;
+  const int team = int(call.x.team);
   const int member = ITEM % team;
   const i64 task = TEAM_NUMBER(team);
   const i64 row = quotient(task, call.chunks);

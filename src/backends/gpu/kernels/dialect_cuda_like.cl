@@ -8,11 +8,12 @@ typedef unsigned long long u64;
 #define GLOBAL
 #define LOCAL
 #define SHARED __shared__
-#define TABLE static __device__ const
 #define UNROLL _Pragma("unroll")
 #define UNROLL_FOR_REGISTERS UNROLL
 #define NEVER_UNROLL _Pragma("unroll 1")
 #define UNROLL_FOR_LOADS _Pragma("unroll 4")
+
+#include "backends/gpu/kernels/dialect_c.cl"
 
 #define ITEM ((int)threadIdx.x)
 #define GROUP_OF_DISPATCH ((i64)blockIdx.x)
@@ -32,4 +33,4 @@ typedef unsigned long long u64;
 #define pow(a, b) powf(a, b)
 #define copysign(a, b) copysignf(a, b)
 
-FUNCTION int compare_and_swap(int* place, int expected, int wanted) { return atomicCAS(place, expected, wanted); }
+#define COMPARE_AND_SWAP(place, expected, wanted) atomicCAS(&(place), expected, wanted)

@@ -10,11 +10,22 @@ typedef ulong u64;
 #define GLOBAL __global
 #define LOCAL __local
 #define SHARED __local
-#define TABLE __constant
 #define UNROLL _Pragma("unroll")
 #define UNROLL_FOR_REGISTERS
 #define NEVER_UNROLL
 #define UNROLL_FOR_LOADS
+
+#include "backends/gpu/kernels/dialect_c.cl"
+
+#define i8(x) ((i8)(x))
+#define u8(x) ((u8)(x))
+#define u16(x) ((u16)(x))
+#define i32(x) ((i32)(x))
+#define u32(x) ((u32)(x))
+#define i64(x) ((i64)(x))
+#define u64(x) ((u64)(x))
+#define int(x) ((int)(x))
+#define float(x) ((float)(x))
 
 #define ITEM ((int)get_local_id(0))
 #define GROUP_OF_DISPATCH ((i64)get_group_id(0))
@@ -32,6 +43,4 @@ FUNCTION ushort float_to_f16(float value) {
   return bits;
 }
 
-FUNCTION int compare_and_swap(GLOBAL int* place, int expected, int wanted) {
-  return atomic_cmpxchg(place, expected, wanted);
-}
+#define COMPARE_AND_SWAP(place, expected, wanted) atomic_cmpxchg(&(place), expected, wanted)

@@ -8,6 +8,8 @@
 
 #define WEIGHTS 32
 
+IN_MEMORY(LevelCells)
+
 struct Summary {
   float low;
   float high;
@@ -21,15 +23,15 @@ struct Fit {
   float error;
 };
 
-FUNCTION float lane_sum(const float* lanes) { return (lanes[0] + lanes[2]) + (lanes[1] + lanes[3]); }
+FUNCTION float lane_sum(const float lanes[4]) { return (lanes[0] + lanes[2]) + (lanes[1] + lanes[3]); }
 FUNCTION float inverse_or_zero(float value) { return fabs(value) > 1e-30F ? 1 / value : 0; }
 
 /// NaN goes to `low`.
 FUNCTION float clamped(float x, float low, float high) { return x > low ? fmin(x, high) : low; }
 
-FUNCTION Summary summarize(const float* values) {
+FUNCTION Summary summarize(const float values[WEIGHTS]) {
   Summary summary = {values[0], values[0], 0};
-  float squares[4] = {0};
+  float squares[4] = {0, 0, 0, 0};
   for (int i = 0; i < WEIGHTS; ++i) {
     summary.low = fmin(summary.low, values[i]);
     summary.high = fmax(summary.high, values[i]);
@@ -45,62 +47,64 @@ FUNCTION float peak_of(Summary summary) {
 FUNCTION bool is_in_range(Summary summary) { return summary.mean_square < 1e24F; }
 
 /// Returns the value as it is stored.
-FUNCTION float store_f16(GLOBAL u8* field, float value) {
+FUNCTION float store_f16(WrittenBytes field, float value) {
   const u16 bits = float_to_f16(value);
-  *(GLOBAL u16*)field = bits;
+  AT(u16, field, 0) = bits;
   return f16_to_float(bits);
 }
 
 /// The fifth bits, if there are any, and then the low four.
-FUNCTION void store_codes(GLOBAL u8* field, const u8* codes, int bits) {
+FUNCTION void store_codes(WrittenBytes field, const u32 codes[WEIGHTS], int bits) {
   for (int byte = 0; bits == 5 && byte < WEIGHTS / 8; ++byte) {
     u32 high = 0;
-    for (int bit = 0; bit < 8; ++bit) high |= (u32)(codes[8 * byte + bit] >> 4) << bit;
-    *field++ = (u8)high;
+    for (int bit = 0; bit < 8; ++bit) high |= codes[8 * byte + bit] >> 4 << bit;
+    AT(u8, field, byte) = u8(high);
   }
-  for (int i = 0; i < WEIGHTS / 2; ++i) field[i] = (u8)((codes[i] & 15) | codes[i + WEIGHTS / 2] << 4);
+  if (bits == 5) field += WEIGHTS / 8;
+  for (int i = 0; i < WEIGHTS / 2; ++i) AT(u8, field, i) = u8((codes[i] & 15) | codes[i + WEIGHTS / 2] << 4);
 }
 
-FUNCTION void encode_even_levels(const float* values, Summary summary, int bits, bool has_offset, GLOBAL u8* block) {
-  const float lowest = has_offset ? 0 : (float)-(1 << (bits - 1));
-  const float highest = lowest + (float)((1 << bits) - 1);
-  const float step = has_offset ? fmax((summary.high - summary.low) / highest, 0x1p-24F) : peak_of(summary) / lowest;
+FUNCTION void encode_even_levels(const float values[WEIGHTS], Summary summary, int bits, bool has_offset,
+                                 WrittenBytes block) {
+  const float lowest = has_offset ? 0 : float(-(1 << (bits - 1)));
+  const float highest = lowest + float((1 << bits) - 1);
+  const float step = has_offset ? fmax((summary.high - summary.low) / highest, two_to(-24)) : peak_of(summary) / lowest;
   const float inverse = inverse_or_zero(store_f16(block, is_in_range(summary) ? step : INFINITY));
   const float offset = has_offset ? store_f16(block + 2, summary.low) : 0;
-  u8 codes[WEIGHTS];
+  u32 codes[WEIGHTS];
   for (int i = 0; i < WEIGHTS; ++i)
-    codes[i] = (u8)(rint(clamped((values[i] - offset) * inverse, lowest, highest)) - lowest);
+    codes[i] = u32(rint(clamped((values[i] - offset) * inverse, lowest, highest)) - lowest);
   store_codes(block + (has_offset ? 4 : 2), codes, bits);
 }
 
-FUNCTION void encode_q8_0(const float* values, Summary summary, GLOBAL u8* block) {
+FUNCTION void encode_q8_0(const float values[WEIGHTS], Summary summary, WrittenBytes block) {
   const float scale = is_in_range(summary) ? fabs(peak_of(summary)) / 127 : INFINITY;
   const float stored = store_f16(block, scale);
   const float inverse = 1 / scale;
   for (int i = 0; i < WEIGHTS; ++i) {
     const float code = stored != 0 && stored != INFINITY ? values[i] * inverse : 0;
-    block[2 + i] = (u8)(i32)(code + copysign(0x1.FFFFFEp-2F, code));
+    AT(u8, block, 2 + i) = u8(i32(code + copysign(0.49999997F, code)));
   }
 }
 
-FUNCTION int cell_of(float x) { return (int)clamped(2 * (x + 128), 0, kLevelCells - 1); }
+FUNCTION int cell_of(float x) { return int(clamped(2 * (x + 128), 0, kLevelCells - 1)); }
 
-FUNCTION void store_nearest(GLOBAL u8* field, const float* values, GLOBAL const LevelCells* cells, float scale) {
+FUNCTION void store_nearest(WrittenBytes field, const float values[WEIGHTS], Bytes cells, float scale) {
   const float inverse = inverse_or_zero(scale);
-  u8 codes[WEIGHTS];
-  for (int i = 0; i < WEIGHTS; ++i) codes[i] = (u8)cells->codes[cell_of(values[i] * inverse)];
+  u32 codes[WEIGHTS];
+  for (int i = 0; i < WEIGHTS; ++i) codes[i] = u32(AT(LevelCells, cells, 0).codes[cell_of(values[i] * inverse)]);
   store_codes(field, codes, 4);
 }
 
 /// Group::refit_scale(), where a weight's importance is 1 + factor * its square.
-FUNCTION Fit refit(const float* values, GLOBAL const LevelCells* cells, float factor, float scale) {
+FUNCTION Fit refit(const float values[WEIGHTS], Bytes cells, float factor, float scale) {
   const float inverse = inverse_or_zero(scale);
-  float errors[4] = {0};
-  float pulls[4] = {0};
-  float squares[4] = {0};
+  float errors[4] = {0, 0, 0, 0};
+  float pulls[4] = {0, 0, 0, 0};
+  float squares[4] = {0, 0, 0, 0};
   for (int i = 0; i < WEIGHTS; ++i) {
     const float importance = 1 + factor * (values[i] * values[i]);
-    const float level = cells->levels[cell_of(values[i] * inverse)];
+    const float level = AT(LevelCells, cells, 0).levels[cell_of(values[i] * inverse)];
     const float residual = values[i] - level * scale;
     errors[i % 4] += importance * residual * residual;
     pulls[i % 4] += importance * level * residual;
@@ -111,13 +115,12 @@ FUNCTION Fit refit(const float* values, GLOBAL const LevelCells* cells, float fa
   return fit;
 }
 
-FUNCTION float searched_scale(const float* values, Summary summary, GLOBAL const LevelCells* cells,
-                              const EncodeCall call) {
+FUNCTION float searched_scale(const float values[WEIGHTS], Summary summary, Bytes cells, const EncodeCall call) {
   if (!is_in_range(summary)) return NAN;
   const float factor = call.emphasis * inverse_or_zero(summary.mean_square);
   Fit best = {0, 0, INFINITY};
   for (int tried = 0; tried < 2 * call.starts; ++tried) {
-    const float distance = call.inner + (call.outer - call.inner) * (float)(tried / 2) / (float)(call.starts - 1);
+    const float distance = call.inner + (call.outer - call.inner) * float(tried / 2) / float(call.starts - 1);
     const float end = tried % 2 == 0 ? call.lowest - distance : call.highest + distance;
     const Fit fit = refit(values, cells, factor, peak_of(summary) / end);
     if (fit.error < best.error) best = fit;
@@ -125,20 +128,20 @@ FUNCTION float searched_scale(const float* values, Summary summary, GLOBAL const
   return refit(values, cells, factor, best.scale).scale;
 }
 
-/// Changes the values.
-FUNCTION void encode_mxfp4(float* values, Summary summary, GLOBAL const LevelCells* cells, GLOBAL u8* block) {
+/// May change the values.
+FUNCTION void encode_mxfp4(float values[WEIGHTS], Summary summary, Bytes cells, WrittenBytes block) {
   bool is_finite = true;
   for (int i = 0; i < WEIGHTS; ++i) is_finite = is_finite && fabs(values[i]) < INFINITY;
   if (!is_finite) {
-    block[0] = 255;
-    for (int i = 0; i < WEIGHTS / 2; ++i) block[1 + i] = 0x77;
+    AT(u8, block, 0) = u8(255);
+    for (int i = 0; i < WEIGHTS / 2; ++i) AT(u8, block, 1 + i) = u8(0x77);
     return;
   }
   // The first candidate puts the peak in [8, 16), and the second is twice as coarse.
-  const u32 exponent = (as_uint(fmax(fabs(peak_of(summary)), 0x1p-125F)) >> 23) - 2;
+  const u32 exponent = (as_uint(fmax(fabs(peak_of(summary)), two_to(-125))) >> 23) - 2;
   for (int i = 0; i < WEIGHTS; ++i) values[i] /= mxfp4_scale(exponent);
   const bool is_coarser = refit(values, cells, 0, 2).first_error < refit(values, cells, 0, 1).first_error;
-  block[0] = (u8)(exponent + is_coarser);
+  AT(u8, block, 0) = u8(exponent + u32(is_coarser));
   store_nearest(block + 1, values, cells, is_coarser ? 2 : 1);
 }
 
@@ -153,17 +156,17 @@ KERNEL void encode_blocks(INPUT(source), INPUT(cells), OUTPUT(destination), CALL
     values[i] = load_float(BYTES(source), start + (column + i) * call.source.step, call.source.dtype);
   }
 
-  GLOBAL u8* block =
+  WrittenBytes block =
       WRITTEN_BYTES(destination) + (row_start(call.destination, row) + column) / WEIGHTS * call.block_bytes;
   const Summary summary = summarize(values);
   const int dtype = call.destination.dtype;
   if (dtype == DTYPE_Q8_0) {
     encode_q8_0(values, summary, block);
   } else if (dtype == DTYPE_MXFP4) {
-    encode_mxfp4(values, summary, AS(LevelCells, cells), block);
+    encode_mxfp4(values, summary, BYTES(cells), block);
   } else if (dtype == DTYPE_IQ4_NL) {
-    const float scale = store_f16(block, searched_scale(values, summary, AS(LevelCells, cells), call));
-    store_nearest(block + 2, values, AS(LevelCells, cells), scale);
+    const float scale = store_f16(block, searched_scale(values, summary, BYTES(cells), call));
+    store_nearest(block + 2, values, BYTES(cells), scale);
   } else {
     encode_even_levels(values, summary, dtype == DTYPE_Q4_0 || dtype == DTYPE_Q4_1 ? 4 : 5,
                        dtype == DTYPE_Q4_1 || dtype == DTYPE_Q5_1, block);

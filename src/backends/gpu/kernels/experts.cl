@@ -4,6 +4,8 @@
 #include "backends/gpu/kernels/elements.cl"
 #include "backends/gpu/kernels/view.cl"
 
+IN_MEMORY(Batch)
+
 #define ID_OF(slot) load_integer(BYTES(ids), row_start(call.ids, slot), call.ids.dtype)
 
 /// Makes each slot a batch of its own.
@@ -17,7 +19,7 @@ KERNEL void route_singly(INPUT(ids), OUTPUT(batches), CALL(RouteCall)) {
       batch.tokens = 1;
     }
   }
-  WRITTEN_AS(Batch, batches)[GLOBAL_ITEM] = batch;
+  ELEMENT(Batch, batches, GLOBAL_ITEM) = batch;
 }
 
 /// A bad id goes to the first expert, so that every live slot has a place.
@@ -39,8 +41,8 @@ KERNEL void route_sorted(INPUT(ids), OUTPUT(batches), OUTPUT(order), CALL(RouteC
   i64 own = 0;
   for (i64 slot = ITEM * run; slot < stop; ++slot) {
     const i64 expert = expert_for(FAULTS, ID_OF(slot), call.experts);
-    earlier += expert < GROUP;
-    own += expert == GROUP;
+    earlier += i64(expert < GROUP);
+    own += i64(expert == GROUP);
   }
   earlier_counts[ITEM] = earlier;
   own_counts[ITEM] = own;
@@ -55,7 +57,7 @@ KERNEL void route_sorted(INPUT(ids), OUTPUT(batches), OUTPUT(order), CALL(RouteC
     if (item < ITEM) rank = count;
   }
   for (i64 slot = ITEM * run; slot < stop; ++slot) {
-    if (expert_for(FAULTS, ID_OF(slot), call.experts) == GROUP) WRITTEN_AS(i64, order)[start + rank++] = slot;
+    if (expert_for(FAULTS, ID_OF(slot), call.experts) == GROUP) ELEMENT(i64, order, start + rank++) = slot;
   }
 
   const i64 first = start / call.batch_tokens + GROUP;
@@ -63,7 +65,7 @@ KERNEL void route_sorted(INPUT(ids), OUTPUT(batches), OUTPUT(order), CALL(RouteC
   for (i64 index = first + ITEM; index < end; index += GROUP_SIZE) {
     const i64 done = min64((index - first) * call.batch_tokens, count);
     const Batch batch = {GROUP, start + done, min64(count - done, call.batch_tokens)};
-    WRITTEN_AS(Batch, batches)[index] = batch;
+    ELEMENT(Batch, batches, index) = batch;
   }
 }
 
@@ -78,16 +80,18 @@ KERNEL void sum_expert_gradients(INPUT(gradient), INPUT(x), INPUT(batches), INPU
   const i64 column = GLOBAL_ITEM - strip * call.x.width;
   const i64 first_row = (strip - expert * strips) * kGradientRows;
 
-  const Batch batch = AS(Batch, batches)[expert];
-  float sums[kGradientRows] = {0};
+  const Batch batch = ELEMENT(Batch, batches, expert);
+  float sums[kGradientRows];
+  UNROLL_FOR_REGISTERS
+  for (int i = 0; i < kGradientRows; ++i) sums[i] = 0;
   for (i64 place = batch.first; place < batch.first + batch.tokens; ++place) {
-    const i64 slot = AS(i64, order)[place];
-    const float input = load_float(BYTES(x), row_start(call.x, slot) + column * call.x.step, call.x.dtype);
+    const i64 slot = ELEMENT(i64, order, place);
+    const float value = load_float(BYTES(x), row_start(call.x, slot) + column * call.x.step, call.x.dtype);
     const i64 start = row_start(call.gradient, slot);
     UNROLL_FOR_REGISTERS
     for (int i = 0; i < kGradientRows; ++i) {
       const i64 at = start + min64(first_row + i, outputs - 1) * call.gradient.step;
-      sums[i] = fma(load_float(BYTES(gradient), at, call.gradient.dtype), input, sums[i]);
+      sums[i] = fma(load_float(BYTES(gradient), at, call.gradient.dtype), value, sums[i]);
     }
   }
   UNROLL_FOR_REGISTERS

@@ -13,7 +13,7 @@ FUNCTION Activations read_activations(const Staged staged, int step) {
   return x;
 }
 
-FUNCTION float widened(u32 bits) { return FORMAT == DTYPE_F16 ? f16_to_float((u16)bits) : bf16_to_float((u16)bits); }
+FUNCTION float widened(u32 bits) { return FORMAT == DTYPE_F16 ? f16_to_float(u16(bits)) : bf16_to_float(u16(bits)); }
 
 /// Zero past the end of the row.
 FUNCTION Weights read_step(Row row, u32 step) {
@@ -21,7 +21,8 @@ FUNCTION Weights read_step(Row row, u32 step) {
   if (IS_ALIGNED) {
     u32 words[kFloatStep];
     UNROLL
-    for (int i = 0; i < BLOCK_BYTES / 2; ++i) load_vector(row, step * (BLOCK_BYTES / 2) + i, words + 4 * i);
+    for (int i = 0; i < BLOCK_BYTES / 2; ++i)
+      set_half(words, i, AT(uint4, row.first, step * (BLOCK_BYTES / 2) + i));
     UNROLL
     for (int i = 0; i < kFloatStep; ++i) {
       weights.words[i] = FORMAT == DTYPE_F32 ? words[i] : as_uint(widened(words[i / 2] >> i % 2 * 16));
@@ -29,7 +30,7 @@ FUNCTION Weights read_step(Row row, u32 step) {
   } else {
     UNROLL_FOR_REGISTERS
     for (int i = 0; i < kFloatStep; ++i) {
-      const i64 column = (i64)step * kFloatStep + i;
+      const i64 column = i64(step) * kFloatStep + i;
       weights.words[i] = column < row.width ? as_uint(load_float(row.first, column * row.stride, FORMAT)) : 0;
     }
   }

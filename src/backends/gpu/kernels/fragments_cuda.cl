@@ -9,7 +9,7 @@ struct Columns {
   u32 words[2];
 };
 
-FUNCTION u32 shared_address(const u32* word) { return (u32)__cvta_generic_to_shared(word); }
+FUNCTION u32 shared_address(const u32* word) { return u32(__cvta_generic_to_shared(word)); }
 
 /// The words of a half must be neighbours.
 FUNCTION Rows rows_at(const Lines lines) {

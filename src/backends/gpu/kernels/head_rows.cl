@@ -3,18 +3,18 @@
 
 #include "backends/gpu/kernels/elements.cl"
 
-/// A block of q8_0 is an f16 scale and its codes, and is as long as so many f16.
-enum { kQ8Codes = 32, kQ8Halves = 17 };
+/// A block of q8_0 is an f16 scale and its codes.
+enum { kQ8Codes = 32, kQ8Bytes = 34 };
 
 /// Rows of `width` channels, which lie `step` apart. A row is named by the index of its first element; -1 names zeros.
 struct HeadRows {
-  GLOBAL const u8* data;
+  Bytes data;
   i64 step;
   i64 width;
   int dtype;
 };
 
-FUNCTION HeadRows head_rows(GLOBAL const u8* data, i64 step, i64 width, int dtype) {
+FUNCTION HeadRows head_rows(Bytes data, i64 step, i64 width, int dtype) {
   const HeadRows rows = {data, step, width, dtype};
   return rows;
 }
@@ -22,22 +22,23 @@ FUNCTION HeadRows head_rows(GLOBAL const u8* data, i64 step, i64 width, int dtyp
 FUNCTION u32 fetch_one(const HeadRows rows, i64 start, i64 channel) {
   if (channel >= rows.width) return 0;
   const i64 index = start + channel * rows.step;
-  return rows.dtype == DTYPE_F32 ? ((GLOBAL const u32*)rows.data)[index] : (u32)((GLOBAL const u16*)rows.data)[index];
+  return rows.dtype == DTYPE_F32 ? AT(u32, rows.data, index) : u32(AT(u16, rows.data, index));
 }
 
 /// The stored bits of four channels from a multiple of four, with zeros past the end of the row.
 FUNCTION uint4 fetch_four(const HeadRows rows, i64 start, i64 channel) {
   if (start < 0 || channel >= rows.width) return make_uint4(0U, 0U, 0U, 0U);
   if (rows.dtype == DTYPE_Q8_0) {
-    GLOBAL const u16* block = (GLOBAL const u16*)rows.data + (u64)(start + channel) / kQ8Codes * kQ8Halves;
-    GLOBAL const u16* codes = block + 1 + (u32)channel % kQ8Codes / 2;
-    return make_uint4((u32)codes[0], (u32)codes[1], (u32)block[0], 0U);
+    Bytes block = rows.data + u64(start + channel) / kQ8Codes * kQ8Bytes;
+    const u32 codes = 1 + u32(channel) % kQ8Codes / 2;
+    return make_uint4(u32(AT(u16, block, codes)), u32(AT(u16, block, codes + 1)),
+                      u32(AT(u16, block, 0)), 0U);
   }
   const bool is_wide = rows.dtype == DTYPE_F32;
-  GLOBAL const u8* first = rows.data + (start + channel) * (is_wide ? 4 : 2);
-  if (rows.step == 1 && channel + 4 <= rows.width && ((u64)first & (is_wide ? 15 : 7)) == 0) {
-    if (is_wide) return *(GLOBAL const uint4*)first;
-    const uint2 words = *(GLOBAL const uint2*)first;
+  Bytes first = rows.data + (start + channel) * (is_wide ? 4 : 2);
+  if (rows.step == 1 && channel + 4 <= rows.width && (u64(first) & (is_wide ? 15 : 7)) == 0) {
+    if (is_wide) return AT(uint4, first, 0);
+    const uint2 words = AT(uint2, first, 0);
     return make_uint4(words.x, words.y, 0U, 0U);
   }
   const u32 x = fetch_one(rows, start, channel);
@@ -51,15 +52,16 @@ FUNCTION uint4 fetch_four(const HeadRows rows, i64 start, i64 channel) {
 FUNCTION float4 widen_four(uint4 bits, int dtype) {
   if (dtype == DTYPE_F32) return make_float4(as_float(bits.x), as_float(bits.y), as_float(bits.z), as_float(bits.w));
   if (dtype == DTYPE_Q8_0) {
-    const float scale = f16_to_float((u16)bits.z);
-    return make_float4(scale * (i8)bits.x, scale * (i8)(bits.x >> 8), scale * (i8)bits.y, scale * (i8)(bits.y >> 8));
+    const float scale = f16_to_float(u16(bits.z));
+    return make_float4(scale * signed_byte(bits.x, 0), scale * signed_byte(bits.x, 1), scale * signed_byte(bits.y, 0),
+                       scale * signed_byte(bits.y, 1));
   }
   if (dtype == DTYPE_F16) {
-    return make_float4(f16_to_float((u16)bits.x), f16_to_float((u16)(bits.x >> 16)), f16_to_float((u16)bits.y),
-                       f16_to_float((u16)(bits.y >> 16)));
+    return make_float4(f16_to_float(u16(bits.x)), f16_to_float(u16(bits.x >> 16)), f16_to_float(u16(bits.y)),
+                       f16_to_float(u16(bits.y >> 16)));
   }
-  return make_float4(bf16_to_float((u16)bits.x), bf16_to_float((u16)(bits.x >> 16)), bf16_to_float((u16)bits.y),
-                     bf16_to_float((u16)(bits.y >> 16)));
+  return make_float4(bf16_to_float(u16(bits.x)), bf16_to_float(u16(bits.x >> 16)), bf16_to_float(u16(bits.y)),
+                     bf16_to_float(u16(bits.y >> 16)));
 }
 
 FUNCTION float4 load_four(const HeadRows rows, i64 start, i64 channel) {
@@ -72,7 +74,7 @@ FUNCTION float add_dot(float sum, float4 a, float4 b) {
 }
 
 /// Adds weight * x to four sums.
-FUNCTION void add_weighted(float* sums, float weight, float4 x) {
+FUNCTION void add_weighted(INOUT float sums[4], float weight, float4 x) {
   sums[0] = fma(weight, x.x, sums[0]);
   sums[1] = fma(weight, x.y, sums[1]);
   sums[2] = fma(weight, x.z, sums[2]);

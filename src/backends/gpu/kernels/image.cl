@@ -3,6 +3,8 @@
 
 #include "backends/gpu/calls/image.h"
 
+IN_MEMORY(BlendTerm)
+
 enum { kNowhere = -1 };
 
 struct Point {
@@ -14,7 +16,7 @@ struct Point {
 FUNCTION Point point_of(i64 index, int height, int width) {
   const i64 line = quotient(index, width);
   const i64 plane = quotient(line, height);
-  const Point point = {plane, (int)(line - plane * height), (int)(index - line * width)};
+  const Point point = {plane, int(line - plane * height), int(index - line * width)};
   return point;
 }
 
@@ -37,8 +39,9 @@ KERNEL void unfold_windows(INPUT(pixels), OUTPUT(columns), CALL(WindowsCall)) {
   const Point tap = point_of(place.plane, call.down.taps, call.across.taps);
   const int y = pixel_under(call.down, place.y, tap.y);
   const int x = pixel_under(call.across, place.x, tap.x);
-  GLOBAL const float* plane = AS(float, pixels) + tap.plane * call.down.size * call.across.size;
-  WRITTEN_AS(float, columns)[GLOBAL_ITEM] = y == kNowhere || x == kNowhere ? 0 : plane[y * call.across.size + x];
+  Bytes plane = BYTES(pixels) + 4 * tap.plane * call.down.size * call.across.size;
+  ELEMENT(float, columns, GLOBAL_ITEM) =
+      y == kNowhere || x == kNowhere ? 0 : AT(float, plane, y * call.across.size + x);
 }
 
 /// Sums what the windows over a pixel hold for it. They hold a term for each tap, unless `choices` are given: then
@@ -56,20 +59,21 @@ KERNEL void fold_windows(INPUT(terms), INPUT(choices), OUTPUT(pixels), CALL(Wind
       if (x == kNowhere) continue;
       const int place = y * call.across.places + x;
       if (!IS_GIVEN(choices)) {
-        sum += AS(float, terms)[((pixel.plane * call.down.taps + tap_y) * call.across.taps + tap_x) * places + place];
-      } else if (AS(i32, choices)[pixel.plane * places + place] == pixel.y * call.across.size + pixel.x) {
-        sum += AS(float, terms)[pixel.plane * places + place];
+        sum +=
+            ELEMENT(float, terms, ((pixel.plane * call.down.taps + tap_y) * call.across.taps + tap_x) * places + place);
+      } else if (ELEMENT(i32, choices, pixel.plane * places + place) == pixel.y * call.across.size + pixel.x) {
+        sum += ELEMENT(float, terms, pixel.plane * places + place);
       }
     }
   }
-  WRITTEN_AS(float, pixels)[GLOBAL_ITEM] = sum;
+  ELEMENT(float, pixels, GLOBAL_ITEM) = sum;
 }
 
 /// Chooses each window's last NaN, or else the first of its largest pixels. Either result may be absent.
 KERNEL void choose_largest(INPUT(pixels), OUTPUT(maxima), OUTPUT(choices), CALL(WindowsCall)) {
   if (GLOBAL_ITEM >= call.count) return;
   const Point place = point_of(GLOBAL_ITEM, call.down.places, call.across.places);
-  GLOBAL const float* plane = AS(float, pixels) + place.plane * call.down.size * call.across.size;
+  Bytes plane = BYTES(pixels) + 4 * place.plane * call.down.size * call.across.size;
   float largest = -INFINITY;
   int choice = kNowhere;
   for (int tap_y = 0; tap_y < call.down.taps; ++tap_y) {
@@ -79,15 +83,15 @@ KERNEL void choose_largest(INPUT(pixels), OUTPUT(maxima), OUTPUT(choices), CALL(
       const int x = pixel_under(call.across, place.x, tap_x);
       if (x == kNowhere) continue;
       const int pixel = y * call.across.size + x;
-      const float value = plane[pixel];
+      const float value = AT(float, plane, pixel);
       if (choice == kNowhere || value > largest || value != value) {
         largest = value;
         choice = pixel;
       }
     }
   }
-  if (IS_GIVEN(maxima)) WRITTEN_AS(float, maxima)[GLOBAL_ITEM] = largest;
-  if (IS_GIVEN(choices)) WRITTEN_AS(i32, choices)[GLOBAL_ITEM] = choice;
+  if (IS_GIVEN(maxima)) ELEMENT(float, maxima, GLOBAL_ITEM) = largest;
+  if (IS_GIVEN(choices)) ELEMENT(i32, choices, GLOBAL_ITEM) = choice;
 }
 
 /// Along each axis, index i of the result has the terms from starts[i] up to starts[i + 1].
@@ -96,15 +100,15 @@ KERNEL void resize(INPUT(source), INPUT(starts_down), INPUT(terms_down), INPUT(s
   if (GLOBAL_ITEM >= call.count) return;
   const Point point = point_of(GLOBAL_ITEM, call.height, call.width);
   float sum = 0;
-  for (int i = AS(i32, starts_down)[point.y]; i < AS(i32, starts_down)[point.y + 1]; ++i) {
-    const BlendTerm down = AS(BlendTerm, terms_down)[i];
-    GLOBAL const float* row = AS(float, source) + (point.plane * call.source_height + down.source) * call.source_width;
+  for (int i = ELEMENT(i32, starts_down, point.y); i < ELEMENT(i32, starts_down, point.y + 1); ++i) {
+    const BlendTerm down = ELEMENT(BlendTerm, terms_down, i);
+    Bytes row = BYTES(source) + 4 * (point.plane * call.source_height + down.source) * call.source_width;
     float blend = 0;
-    for (int j = AS(i32, starts_across)[point.x]; j < AS(i32, starts_across)[point.x + 1]; ++j) {
-      const BlendTerm across = AS(BlendTerm, terms_across)[j];
-      blend = fma(across.weight, row[across.source], blend);
+    for (int j = ELEMENT(i32, starts_across, point.x); j < ELEMENT(i32, starts_across, point.x + 1); ++j) {
+      const BlendTerm across = ELEMENT(BlendTerm, terms_across, j);
+      blend = fma(across.weight, AT(float, row, across.source), blend);
     }
     sum = fma(down.weight, blend, sum);
   }
-  WRITTEN_AS(float, result)[GLOBAL_ITEM] = sum;
+  ELEMENT(float, result, GLOBAL_ITEM) = sum;
 }

@@ -14,8 +14,8 @@ KERNEL void gather_elements(INPUT(source), INPUT(indices), OUTPUT(out), CALL(Gat
 
 /// The writes along one line, ranked by their index and then by their turn.
 struct Writes {
-  GLOBAL const i32* turns;
-  GLOBAL const u8* indices;
+  Bytes turns;
+  Bytes indices;
   i64 start;
   i64 step;
   i64 count;
@@ -24,12 +24,13 @@ struct Writes {
 };
 
 FUNCTION i64 index_at(const Writes writes, i64 rank) {
-  return load_integer(writes.indices, writes.start + writes.turns[rank] * writes.step, writes.dtype);
+  return load_integer(writes.indices, writes.start + AT(i32, writes.turns, rank) * writes.step, writes.dtype);
 }
 
 /// Whether there is a live write of that rank, and it goes to `index`.
 FUNCTION bool goes_to(const Writes writes, i64 rank, i64 index) {
-  return rank >= 0 && rank < writes.count && writes.turns[rank] < writes.live_turns && index_at(writes, rank) == index;
+  return rank >= 0 && rank < writes.count && AT(i32, writes.turns, rank) < writes.live_turns &&
+         index_at(writes, rank) == index;
 }
 
 /// Each item takes one rank. Of the writes to one place, the first adds them all in their order, or the last replaces.
@@ -40,28 +41,29 @@ KERNEL void scatter_elements(INPUT(indices), INPUT(values), INPUT(turns), OUTPUT
   const i64 rank = outer - quotient(outer, count) * count;
   // Dead rows end the picked side. They cut its lines short if those run along axis 0, and else take whole lines.
   const i64 live_turns = quotient(LIVE_ROWS(call.values), call.inner) - (outer - rank);
-  const Writes writes = {AS(i32, turns) + row_start(call.turns, GLOBAL_ITEM),
+  const Writes writes = {BYTES(turns) + 4 * row_start(call.turns, GLOBAL_ITEM),
                          BYTES(indices),
                          row_start(call.indices, GLOBAL_ITEM),
                          call.indices.step,
                          count,
                          live_turns,
                          call.indices.dtype};
-  if (writes.turns[rank] >= live_turns) return;
+  if (AT(i32, writes.turns, rank) >= live_turns) return;
   const i64 index = index_at(writes, rank);
   if (!is_within(FAULTS, kBadIndex, index, call.destination.width)) return;
-  if (goes_to(writes, call.adds ? rank - 1 : rank + 1, index)) return;
+  if (goes_to(writes, call.adds != 0 ? rank - 1 : rank + 1, index)) return;
 
   const i64 from = row_start(call.values, GLOBAL_ITEM);
   const i64 to = row_start(call.destination, GLOBAL_ITEM) + index * call.destination.step;
   const int dtype = call.destination.dtype;
-  if (!call.adds) {
-    move_element(BYTES(values), from + writes.turns[rank] * call.values.step, WRITTEN_BYTES(destination), to, dtype);
+  if (call.adds == 0) {
+    move_element(BYTES(values), from + AT(i32, writes.turns, rank) * call.values.step, WRITTEN_BYTES(destination),
+                 to, dtype);
     return;
   }
   float sum = load_float(BYTES(destination), to, dtype);
   for (i64 next = rank; goes_to(writes, next, index); ++next) {
-    sum += load_float(BYTES(values), from + writes.turns[next] * call.values.step, call.values.dtype);
+    sum += load_float(BYTES(values), from + AT(i32, writes.turns, next) * call.values.step, call.values.dtype);
   }
   store_float(WRITTEN_BYTES(destination), to, dtype, sum);
 }

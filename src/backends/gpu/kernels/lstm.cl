@@ -17,14 +17,15 @@ KERNEL void lstm_step(INPUT(projected), INPUT(bias), INPUT(recurrent), OUTPUT(ce
   UNROLL_FOR_REGISTERS
   for (int gate = 0; gate < kGateCount; ++gate) {
     const i64 at = (sequence * kGateCount + gate) * call.width + unit;
-    const float total = AS(float, projected)[at] + AS(float, bias)[gate * call.width + unit] + AS(float, recurrent)[at];
+    const float total =
+        ELEMENT(float, projected, at) + ELEMENT(float, bias, gate * call.width + unit) + ELEMENT(float, recurrent, at);
     gates[gate] = gate == kCandidate ? tanh(total) : logistic(total);
-    if (IS_GIVEN(kept_gates)) WRITTEN_AS(float, kept_gates)[at] = gates[gate];
+    if (IS_GIVEN(kept_gates)) ELEMENT(float, kept_gates, at) = gates[gate];
   }
-  const float after = fma(gates[kForget], AS(float, cell)[GLOBAL_ITEM], gates[kEntry] * gates[kCandidate]);
-  WRITTEN_AS(float, cell)[GLOBAL_ITEM] = after;
-  WRITTEN_AS(float, hidden)[GLOBAL_ITEM] = gates[kExit] * tanh(after);
-  if (IS_GIVEN(kept_cell)) WRITTEN_AS(float, kept_cell)[GLOBAL_ITEM] = after;
+  const float after = fma(gates[kForget], ELEMENT(float, cell, GLOBAL_ITEM), gates[kEntry] * gates[kCandidate]);
+  ELEMENT(float, cell, GLOBAL_ITEM) = after;
+  ELEMENT(float, hidden, GLOBAL_ITEM) = gates[kExit] * tanh(after);
+  if (IS_GIVEN(kept_cell)) ELEMENT(float, kept_cell, GLOBAL_ITEM) = after;
 }
 
 /// `cells` are those before the step and then those after it. Updates `d_cell` in place.
@@ -35,20 +36,20 @@ KERNEL void lstm_step_backward(INPUT(kept_gates), INPUT(cells), INPUT(d_output),
   const i64 first = GLOBAL_ITEM + sequence * (kGateCount - 1) * call.width;
   float gates[kGateCount];
   UNROLL_FOR_REGISTERS
-  for (int gate = 0; gate < kGateCount; ++gate) gates[gate] = AS(float, kept_gates)[first + gate * call.width];
+  for (int gate = 0; gate < kGateCount; ++gate) gates[gate] = ELEMENT(float, kept_gates, first + gate * call.width);
 
-  const float before = AS(float, cells)[GLOBAL_ITEM];
-  const float squashed = tanh(AS(float, cells)[call.batch * call.width + GLOBAL_ITEM]);
-  const float arrived = AS(float, d_hidden)[GLOBAL_ITEM] + AS(float, d_output)[GLOBAL_ITEM];
+  const float before = ELEMENT(float, cells, GLOBAL_ITEM);
+  const float squashed = tanh(ELEMENT(float, cells, call.batch * call.width + GLOBAL_ITEM));
+  const float arrived = ELEMENT(float, d_hidden, GLOBAL_ITEM) + ELEMENT(float, d_output, GLOBAL_ITEM);
   const float through_cell =
-      fma(arrived * gates[kExit], fma(-squashed, squashed, 1.0F), AS(float, d_cell)[GLOBAL_ITEM]);
-  WRITTEN_AS(float, d_cell)[GLOBAL_ITEM] = through_cell * gates[kForget];
+      fma(arrived * gates[kExit], fma(-squashed, squashed, 1.0F), ELEMENT(float, d_cell, GLOBAL_ITEM));
+  ELEMENT(float, d_cell, GLOBAL_ITEM) = through_cell * gates[kForget];
 
   const float d_gates[kGateCount] = {through_cell * gates[kCandidate], through_cell * before,
                                      through_cell * gates[kEntry], arrived * squashed};
   UNROLL_FOR_REGISTERS
   for (int gate = 0; gate < kGateCount; ++gate) {
     const float slope = fma(-gates[gate], gates[gate], gate == kCandidate ? 1.0F : gates[gate]);
-    WRITTEN_AS(float, d_projected)[first + gate * call.width] = d_gates[gate] * slope;
+    ELEMENT(float, d_projected, first + gate * call.width) = d_gates[gate] * slope;
   }
 }

@@ -4,7 +4,7 @@
 
 /// What is left of a factor from a tile's first outer index on, as far as the end of the task's depth.
 struct Slab {
-  GLOBAL const u8* data;
+  Bytes data;
   i64 start;
   i64 outer_step;
   i64 depth_step;
@@ -13,14 +13,14 @@ struct Slab {
   int dtype;
 };
 
-FUNCTION Slab slab_of(GLOBAL const u8* data, const MatmulFactor factor, const TileTask task, i64 first, i64 outers) {
+FUNCTION Slab slab_of(Bytes data, const MatmulFactor factor, const TileTask task, i64 first, i64 outers) {
   const i64 start = row_start(factor.matrices, task.product) + first * factor.outer_step;
   const Slab slab = {data,           start,    factor.outer_step,    factor.depth_step,
                      outers - first, task.end, factor.matrices.dtype};
   return slab;
 }
 
-FUNCTION void fill_from(LOCAL float4* tile, const Slab slab, i64 first_depth) {
+FUNCTION void fill_from(LOCAL Tiles* tiles, int side, const Slab slab, i64 first_depth) {
   const bool along_depth = slab.depth_step <= slab.outer_step;
   const i64 depth = first_depth + filled_depth(along_depth);
   UNROLL_FOR_REGISTERS
@@ -29,27 +29,26 @@ FUNCTION void fill_from(LOCAL float4* tile, const Slab slab, i64 first_depth) {
     float value = 0;
     if (outer < slab.outers && depth < slab.end) {
       const i64 at = slab.start + outer * slab.outer_step + depth * slab.depth_step;
-      value = is_integer(slab.dtype) ? (float)load_integer(slab.data, at, slab.dtype)
+      value = is_integer(slab.dtype) ? float(load_integer(slab.data, at, slab.dtype))
                                      : load_float(slab.data, at, slab.dtype);
     }
-    fill(tile, along_depth, i, value);
+    fill(tiles, side, along_depth, i, value);
   }
 }
 
 /// The result is dense: [parts, products, rows, columns].
 KERNEL void matmul(INPUT(left), INPUT(right), OUTPUT(result), CALL(MatmulCall)) {
-  DECLARE_TILE(left_tile);
-  DECLARE_TILE(right_tile);
+  SHARED Tiles tiles;
   const ProductTiling tiling = call.tiling;
   const TileTask task = task_of(tiling, GROUP);
   const Slab left = slab_of(BYTES(left), call.left, task, task.row, tiling.rows);
   const Slab right = slab_of(BYTES(right), call.right, task, task.column, tiling.columns);
 
-  float sums[kItemSide][kItemSide] = {{0}};
+  DECLARE_SUMS;
   for (i64 depth = task.begin; depth < task.end; depth += kProductTileDepth) {
-    fill_from(left_tile, left, depth);
-    fill_from(right_tile, right, depth);
-    multiply_tiles(left_tile, right_tile, sums);
+    fill_from(&tiles, kLeft, left, depth);
+    fill_from(&tiles, kRight, right, depth);
+    multiply_tiles(&tiles, sums);
   }
 
   const i64 matrix = task.part * call.left.matrices.rows + task.product;

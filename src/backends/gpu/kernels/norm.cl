@@ -7,7 +7,7 @@ FUNCTION Batch load_normalized(const Share x, i64 first, const Spread spread) {
 }
 
 /// The same columns of one dense row of f32.
-FUNCTION Batch load_beside(const Share x, i64 first, GLOBAL const u8* row) {
+FUNCTION Batch load_beside(const Share x, i64 first, Bytes row) {
   const Share share = {row, x.column, x.team, x.count, x.column, x.team, DTYPE_F32};
   return load_batch(share, first, 0);
 }
@@ -15,7 +15,7 @@ FUNCTION Batch load_beside(const Share x, i64 first, GLOBAL const u8* row) {
 KERNEL void norm_rows(INPUT(x), INPUT(gain), INPUT(shift), OUTPUT(out), CALL(NormCall)) {
   DECLARE_EXCHANGE;
   const i64 row = TEAM_NUMBER(call.x.team);
-  const Share x = share_of(BYTES(x), call.x.view, row, call.x.team, LIVE_ROWS(call.x.view));
+  const Share x = share_of(BYTES(x), call.x.view, row, int(call.x.team), LIVE_ROWS(call.x.view));
   const Spread spread = spread_of(exchange, call, x);
   FOR_EACH_BATCH(first, x) {
     Batch y = load_normalized(x, first, spread);
@@ -34,8 +34,8 @@ KERNEL void norm_rows(INPUT(x), INPUT(gain), INPUT(shift), OUTPUT(out), CALL(Nor
 KERNEL void norm_rows_backward(INPUT(x), INPUT(gradient), OUTPUT(out), CALL(NormCall)) {
   DECLARE_EXCHANGE;
   const i64 row = TEAM_NUMBER(call.x.team);
-  const Share x = share_of(BYTES(x), call.x.view, row, call.x.team, call.x.view.rows);
-  const Share gradient = share_of(BYTES(gradient), call.gradient, row, call.x.team, call.x.view.rows);
+  const Share x = share_of(BYTES(x), call.x.view, row, int(call.x.team), call.x.view.rows);
+  const Share gradient = share_of(BYTES(gradient), call.gradient, row, int(call.x.team), call.x.view.rows);
   const Spread spread = spread_of(exchange, call, x);
   const float through_mean = centre_of(exchange, call, gradient);
 

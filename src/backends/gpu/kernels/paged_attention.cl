@@ -1,5 +1,6 @@
 // Paged attention for prompts, and the merging of the parts of the keys. paged_decoding.cl takes the other tokens.
 
+#include "backends/gpu/kernels/attention_tiles.cl"
 #include "backends/gpu/kernels/paged_task.cl"
 
 /// A tile's rows are some heads of neighbouring tokens of one sequence. The group of the first token takes them all.
@@ -16,11 +17,11 @@ KERNEL void attend_runs(PAGED_PARAMETERS) {
   int first_position = 0x7FFFFFFF;
   int last_position = -1;
   if (leads && is_in_run(places, task.token)) {
-    const int most = tile_tokens - (int)(task.token % tile_tokens);
+    const int most = tile_tokens - int(task.token % tile_tokens);
     do {
       const int position = position_of(places, task.token + tokens);
-      if (position >= 0) first_position = (int)min64(first_position, position);
-      last_position = (int)max64(last_position, position);
+      if (position >= 0) first_position = int(min64(first_position, position));
+      last_position = int(max64(last_position, position));
     } while (++tokens < most && continues_run(places, task.token + tokens));
   }
   const int earliest = first_seen(call, first_position);
@@ -48,12 +49,13 @@ KERNEL void attend_runs(PAGED_PARAMETERS) {
                   head_rows(BYTES(key_pages), 1, head_dim, CACHE), key_starts, &scores);
     FOR_OWN(i, kOwnRows) {
       FOR_OWN(j, kOwnColumns) {
-        scores.at[i][j] = score_of(call, OR_NULL(float, bias), task.first_head + own_row(i) % task.heads,
-                                   row_positions[own_row(i)] - (int)first_key - own_column(j), scores.at[i][j]);
+        scores.at[i][j] = score_of(call, OR_NULL(bias), task.first_head + own_row(i) % task.heads,
+                                   row_positions[own_row(i)] - int(first_key) - own_column(j), scores.at[i][j]);
       }
     }
-    extend_softmax(&memory, &softmax, &scores, head_rows(BYTES(value_pages), 1, head_dim, CACHE), key_starts,
-                   task.first_channel);
+    extend_softmax(&memory, &softmax, &scores);
+    add_weighted_rows(&memory, &scores, head_rows(BYTES(value_pages), 1, head_dim, CACHE), key_starts,
+                      task.first_channel, &softmax.sums);
     first_key += call.parts * kAttentionTile;
   } while (first_key <= last_position);
   finish_softmax(&memory, &softmax);
@@ -62,7 +64,7 @@ KERNEL void attend_runs(PAGED_PARAMETERS) {
     if (own_row(i) >= rows) continue;
     const i64 row = (task.token + own_row(i) / task.heads) * call.heads + task.first_head + own_row(i) % task.heads;
     FOR_OWN(j, kOwnChannels) {
-      store_part(call, WRITTEN_BYTES(result), WRITTEN_AS(float, partials), row, task.part,
+      store_part(call, WRITTEN_BYTES(result), WRITTEN_BYTES(partials), row, task.part,
                  task.first_channel + own_channel(j), softmax.tops[i], softmax.totals[i], softmax.sums.at[i][j]);
     }
   }
@@ -76,20 +78,20 @@ KERNEL void merge_parts(PLACE_INPUTS, INPUT(partials), OUTPUT(result), CALL(Page
   const int position = position_of(places, quotient(row, call.heads));
   if (position < 0) return;
   const u32 first = first_seen(call, position) / kAttentionTile;
-  const u32 stop = first + (u32)min64(call.parts, position / kAttentionTile + 1 - first);
+  const u32 stop = first + u32(min64(call.parts, position / kAttentionTile + 1 - first));
   float top = LOWEST_SCORE;
   UNROLL_FOR_LOADS
   for (u32 tile = first; tile < stop; ++tile) {
-    top = fmax(top, AS(float, partials)[partial_start(call, row, tile % call.parts) + kPartialTop]);
+    top = fmax(top, ELEMENT(float, partials, partial_start(call, row, int(tile % call.parts)) + kPartialTop));
   }
   float total = 0;
   float sum = 0;
   UNROLL_FOR_LOADS
   for (u32 tile = first; tile < stop; ++tile) {
-    GLOBAL const float* partial = AS(float, partials) + partial_start(call, row, tile % call.parts);
-    const float kept = exp(partial[kPartialTop] - top);
-    total = fma(kept, partial[kPartialTotal], total);
-    sum = fma(kept, partial[kPartialSums + channel], sum);
+    Bytes partial = BYTES(partials) + 4 * partial_start(call, row, int(tile % call.parts));
+    const float kept = exp(AT(float, partial, kPartialTop) - top);
+    total = fma(kept, AT(float, partial, kPartialTotal), total);
+    sum = fma(kept, AT(float, partial, kPartialSums + channel), sum);
   }
   store_float(WRITTEN_BYTES(result), GLOBAL_ITEM, call.dtype, sum / total);
 }

@@ -25,7 +25,7 @@ struct DecodingMemory {
 
 /// An item's share of the dot products of one key with the queries of all heads.
 FUNCTION void multiply_key(LOCAL DecodingMemory* memory, const HeadRows keys, i64 start, int heads) {
-  const int fours = ((int)keys.width + 3) / 4;
+  const int fours = (int(keys.width) + 3) / 4;
   float shares[kTokenHeads];
   FOR_OWN(head, kTokenHeads) { shares[head] = 0; }
   for (int first = ITEM % kItemsPerKey; start >= 0 && first < fours; first += kFetches * kItemsPerKey) {
@@ -40,11 +40,13 @@ FUNCTION void multiply_key(LOCAL DecodingMemory* memory, const HeadRows keys, i6
       }
     }
   }
-  FOR_OWN(head, kTokenHeads) { ((LOCAL float*)memory->shares)[head * GROUP_SIZE + ITEM] = shares[head]; }
+  FOR_OWN(head, kTokenHeads) {
+    COMPONENT(memory->shares[head * kAttentionTile + ITEM / kItemsPerKey], ITEM % kItemsPerKey) = shares[head];
+  }
 }
 
 /// The score of a key of the tile for the head whose softmax this item works on. The tile starts `distance` back.
-FUNCTION float key_score(const PagedAttentionCall call, GLOBAL const float* bias, const PagedTask task,
+FUNCTION float key_score(const PagedAttentionCall call, Bytes bias, const PagedTask task,
                          LOCAL const DecodingMemory* memory, int distance, int key) {
   const int head = ITEM / kItemsPerHead;
   if (head >= task.heads || memory->key_starts[key] < 0) return -INFINITY;
@@ -53,8 +55,8 @@ FUNCTION float key_score(const PagedAttentionCall call, GLOBAL const float* bias
 }
 
 /// Takes two keys into the softmax of one head, whose top and whose total over this item's keys are given.
-FUNCTION void weigh_keys(LOCAL DecodingMemory* memory, LOCAL float* exchange, float score, float other_score,
-                         float* top, float* total) {
+FUNCTION void weigh_keys(LOCAL DecodingMemory* memory, Exchange exchange, float score, float other_score, float* top,
+                         float* total) {
   const int head = ITEM / kItemsPerHead;
   const int key = ITEM % kItemsPerHead;
   const float new_top = fold_lanes(exchange, kFoldMax, fmax(*top, fmax(score, other_score)), kItemsPerHead);
@@ -70,7 +72,7 @@ FUNCTION void weigh_keys(LOCAL DecodingMemory* memory, LOCAL float* exchange, fl
 
 /// The items form teams that each span a value, with four channels for an item, and the teams take the keys in turn.
 FUNCTION void add_values(LOCAL const DecodingMemory* memory, const HeadRows values, int team_items, int heads,
-                         float sums[kTokenHeads][4]) {
+                         INOUT float sums[kTokenHeads][4]) {
   FOR_OWN(head, kTokenHeads) {
     FOR_OWN(j, 4) { sums[head][j] *= memory->kept[head]; }
   }
@@ -98,7 +100,7 @@ KERNEL void attend_tokens(PAGED_PARAMETERS) {
   DECLARE_EXCHANGE;
   DECLARE_PLACES;
   const PagedTask task = task_of(call, GROUP, 1);
-  const int position = call.has_tiles && is_in_run(places, task.token) ? -1 : position_of(places, task.token);
+  const int position = call.has_tiles != 0 && is_in_run(places, task.token) ? -1 : position_of(places, task.token);
   const int earliest = first_seen(call, position);
   i64 first_key = first_tile_of(call, task.part, earliest);
   if (first_key > position) return;
@@ -127,10 +129,10 @@ KERNEL void attend_tokens(PAGED_PARAMETERS) {
     }
     multiply_key(&memory, head_rows(BYTES(key_pages), 1, head_dim, CACHE), start, task.heads);
     BARRIER();
-    const int distance = position - (int)first_key;
+    const int distance = position - int(first_key);
     const int own_key = ITEM % kItemsPerHead;
-    weigh_keys(&memory, exchange, key_score(call, OR_NULL(float, bias), task, &memory, distance, own_key),
-               key_score(call, OR_NULL(float, bias), task, &memory, distance, own_key + kItemsPerHead), &top, &total);
+    weigh_keys(&memory, exchange, key_score(call, OR_NULL(bias), task, &memory, distance, own_key),
+               key_score(call, OR_NULL(bias), task, &memory, distance, own_key + kItemsPerHead), &top, &total);
     BARRIER();
     add_values(&memory, head_rows(BYTES(value_pages), 1, head_dim, CACHE), fours, task.heads, sums);
     BARRIER();
@@ -152,10 +154,9 @@ KERNEL void attend_tokens(PAGED_PARAMETERS) {
     for (int channel = ITEM; channel < head_dim; channel += GROUP_SIZE) {
       float sum = 0;
       for (int team = 0; team < GROUP_SIZE / fours; ++team)
-        sum += ((LOCAL float*)(memory.shares + team * fours))[channel];
-      store_part(call, WRITTEN_BYTES(result), WRITTEN_AS(float, partials),
-                 task.token * call.heads + task.first_head + head, task.part, channel, memory.tops[head],
-                 memory.totals[head], sum);
+        sum += COMPONENT(memory.shares[team * fours + channel / 4], channel % 4);
+      store_part(call, WRITTEN_BYTES(result), WRITTEN_BYTES(partials), task.token * call.heads + task.first_head + head,
+                 task.part, channel, memory.tops[head], memory.totals[head], sum);
     }
     BARRIER();
   } while (++head < task.heads);

@@ -4,6 +4,9 @@
 // matrix they take.
 
 #include "backends/gpu/kernels/activations.cl"
+#include "backends/gpu/kernels/weights.cl"
+
+IN_MEMORY(Batch)
 
 #define PRODUCT_PARAMETERS                                                                                       \
   INPUT(weight0), INPUT(bias0), OUTPUT(result0), INPUT(weight1), INPUT(bias1), OUTPUT(result1), INPUT(weight2),  \
@@ -32,23 +35,23 @@ FUNCTION Share share_of(const ProductCall call, i64 group, int rows) {
   UNROLL
   for (int next = 1; next < kMostWeights; ++next) {
     if (share.first_row < share.outputs) break;
-    share.first_row -= (share.outputs + rows - 1) & -(i64)rows;
+    share.first_row -= (share.outputs + rows - 1) & -i64(rows);
     share.which = next;
     share.outputs = call.outputs[next];
   }
   return share;
 }
 
-FUNCTION Share with_tokens(Share share, GLOBAL const Batch* batches, i64 live) {
+FUNCTION Share with_tokens(Share share, Bytes batches, i64 live) {
   Batch batch = {0, share.batch * TOKENS, max64(min64(live - share.batch * TOKENS, TOKENS), 0)};
-  if (batches) batch = batches[share.batch];
+  if (batches != NO_BYTES) batch = AT(Batch, batches, share.batch);
   share.matrix = batch.matrix;
   share.first_token = batch.first;
-  share.tokens = (int)batch.tokens;
+  share.tokens = int(batch.tokens);
   return share;
 }
 
-#define WITH_TOKENS(share) with_tokens(share, OR_NULL(Batch, batches), LIVE_ROWS(call.tokens))
+#define WITH_TOKENS(share) with_tokens(share, OR_NULL(batches), LIVE_ROWS(call.tokens))
 
 /// A row of the share. The matrix's last stands in for those past it, whose sums are then dropped.
 FUNCTION i64 row_index(const Share share, int row) {
@@ -65,53 +68,53 @@ FUNCTION Weight weight_numbered(const ProductCall call, int which) {
   row_of(ONE_OF(which, BYTES(weight0), BYTES(weight1), BYTES(weight2)), BYTES(codebook), weight_numbered(call, which), \
          index)
 
-FUNCTION Staged staged_token(GLOBAL const u8* data, int tokens, int token) {
+FUNCTION Staged staged_token(Bytes data, int tokens, int token) {
   const Staged staged = {data, tokens, token};
   return staged;
 }
 
 /// A token of the share.
 #define STAGED_TOKEN(share, token) \
-  staged_token(BYTES(staged), (int)call.tokens.rows, (int)(share).first_token + (token))
+  staged_token(BYTES(staged), int(call.tokens.rows), int((share).first_token) + (token))
 
 struct Epilogue {
-  GLOBAL const i64* order;
-  GLOBAL const float* scale;
-  GLOBAL const float* bias;
-  GLOBAL const float* up;
-  GLOBAL const float* residual;
-  GLOBAL u8* result;
-  int is_gated;
+  Bytes order;
+  Bytes scale;
+  Bytes bias;
+  Bytes up;
+  Bytes residual;
+  WrittenBytes result;
+  bool is_gated;
   int activation;
   int dtype;
 };
 
 #define DECLARE_EPILOGUE(share)                                                                      \
   const Epilogue epilogue = {                                                                        \
-      OR_NULL(i64, order),                                                                           \
-      OR_NULL(float, scale),                                                                         \
-      ONE_OF((share).which, OR_NULL(float, bias0), OR_NULL(float, bias1), OR_NULL(float, bias2)),    \
-      OR_NULL(float, up),                                                                            \
-      OR_NULL(float, residual),                                                                      \
+      OR_NULL(order),                                                                                \
+      OR_NULL(scale),                                                                                \
+      ONE_OF((share).which, OR_NULL(bias0), OR_NULL(bias1), OR_NULL(bias2)),                         \
+      OR_NULL(up),                                                                                   \
+      OR_NULL(residual),                                                                             \
       ONE_OF((share).which, WRITTEN_BYTES(result0), WRITTEN_BYTES(result1), WRITTEN_BYTES(result2)), \
-      call.is_gated,                                                                                 \
+      call.is_gated != 0,                                                                            \
       call.activation,                                                                               \
       call.dtype}
 
 /// Where a row and a token of the share lie in the result, or -1 if there are no such.
 FUNCTION i64 result_index(const Epilogue epilogue, const Share share, int row, int token) {
-  const i64 output = share.first_row + row;
-  if (token >= share.tokens || output >= share.outputs) return -1;
+  const i64 column = share.first_row + row;
+  if (token >= share.tokens || column >= share.outputs) return -1;
   const i64 place = share.first_token + token;
-  return (epilogue.order ? epilogue.order[place] : place) * share.outputs + output;
+  return (epilogue.order != NO_BYTES ? AT(i64, epilogue.order, place) : place) * share.outputs + column;
 }
 
 /// All that comes before the residual. `up_sum` counts if the product is gated.
-FUNCTION float shaped(const Epilogue epilogue, i64 output, i64 at, float value, float up_sum) {
-  if (epilogue.scale) value *= epilogue.scale[output];
-  if (epilogue.bias) value += epilogue.bias[output];
+FUNCTION float shaped(const Epilogue epilogue, i64 column, i64 at, float value, float up_sum) {
+  if (epilogue.scale != NO_BYTES) value *= AT(float, epilogue.scale, column);
+  if (epilogue.bias != NO_BYTES) value += AT(float, epilogue.bias, column);
   if (epilogue.activation >= 0) value = activated(epilogue.activation, value);
-  if (epilogue.up) value *= epilogue.up[at];
+  if (epilogue.up != NO_BYTES) value *= AT(float, epilogue.up, at);
   return epilogue.is_gated ? value * up_sum : value;
 }
 
@@ -120,5 +123,6 @@ FUNCTION void finish(const Epilogue epilogue, const Share share, int row, int to
   const i64 at = result_index(epilogue, share, row, token);
   if (at < 0) return;
   const float value = shaped(epilogue, share.first_row + row, at, sum, up_sum);
-  store_float(epilogue.result, at, epilogue.dtype, epilogue.residual ? value + epilogue.residual[at] : value);
+  store_float(epilogue.result, at, epilogue.dtype,
+              epilogue.residual != NO_BYTES ? value + AT(float, epilogue.residual, at) : value);
 }

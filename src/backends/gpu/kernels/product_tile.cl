@@ -10,7 +10,11 @@ enum {
   kTilePitch = kItemsAcross + 1
 };
 
-#define DECLARE_TILE(name) SHARED float4 name[kProductTileDepth * kTilePitch]
+enum Side { kLeft, kRight };
+
+struct Tiles {
+  float4 sides[2][kProductTileDepth * kTilePitch];
+};
 
 /// A group's share of the work.
 struct TileTask {
@@ -43,8 +47,9 @@ FUNCTION TileTask task_of(const ProductTiling tiling, i64 group) {
 FUNCTION int filled_depth(bool along_depth) { return along_depth ? ITEM % kItemsAcross : ITEM / kItemsAcross; }
 FUNCTION int filled_outer(bool along_depth, int i) { return filled_depth(!along_depth) + i * kItemsAcross; }
 
-FUNCTION void fill(LOCAL float4* tile, bool along_depth, int i, float value) {
-  ((LOCAL float*)(tile + filled_depth(along_depth) * kTilePitch))[filled_outer(along_depth, i)] = value;
+FUNCTION void fill(LOCAL Tiles* tiles, int side, bool along_depth, int i, float value) {
+  const int outer = filled_outer(along_depth, i);
+  COMPONENT(tiles->sides[side][filled_depth(along_depth) * kTilePitch + outer / 4], outer % 4) = value;
 }
 
 // Where in the group's tile an item's sums belong.
@@ -52,7 +57,9 @@ FUNCTION void fill(LOCAL float4* tile, bool along_depth, int i, float value) {
 FUNCTION int summed_row(int i) { return ITEM / kItemsAcross * kItemSide + i; }
 FUNCTION int summed_column(int j) { return ITEM % kItemsAcross * kItemSide + j; }
 
-FUNCTION void add_multiple(float factor, float4 row, float* sums) {
+#define DECLARE_SUMS float sums[kItemSide][kItemSide] = {{0, 0, 0, 0}, {0, 0, 0, 0}, {0, 0, 0, 0}, {0, 0, 0, 0}}
+
+FUNCTION void add_multiple(float factor, float4 row, INOUT float sums[kItemSide]) {
   sums[0] = fma(factor, row.x, sums[0]);
   sums[1] = fma(factor, row.y, sums[1]);
   sums[2] = fma(factor, row.z, sums[2]);
@@ -60,12 +67,12 @@ FUNCTION void add_multiple(float factor, float4 row, float* sums) {
 }
 
 /// Waits until both tiles are filled, and returns when they may be filled again.
-FUNCTION void multiply_tiles(LOCAL const float4* left, LOCAL const float4* right, float sums[kItemSide][kItemSide]) {
+FUNCTION void multiply_tiles(LOCAL const Tiles* tiles, INOUT float sums[kItemSide][kItemSide]) {
   BARRIER();
   UNROLL_FOR_REGISTERS
   for (int k = 0; k < kProductTileDepth; ++k) {
-    const float4 column = left[k * kTilePitch + ITEM / kItemsAcross];
-    const float4 row = right[k * kTilePitch + ITEM % kItemsAcross];
+    const float4 column = tiles->sides[kLeft][k * kTilePitch + ITEM / kItemsAcross];
+    const float4 row = tiles->sides[kRight][k * kTilePitch + ITEM % kItemsAcross];
     add_multiple(column.x, row, sums[0]);
     add_multiple(column.y, row, sums[1]);
     add_multiple(column.z, row, sums[2]);

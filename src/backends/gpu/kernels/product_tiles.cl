@@ -6,7 +6,10 @@
 //   put_row(), put_token()    write a line of it
 //   add_tile_step()           adds it to an item's sums
 
+// clang-format off
+#include "backends/gpu/kernels/tile_parts.cl"
 #include "backends/gpu/kernels/patches.cl"
+// clang-format on
 
 #if HAS_FLOATS
 #include "backends/gpu/kernels/float_tiles.cl"
@@ -17,8 +20,6 @@
 enum {
   /// With room for two rounds, one barrier serves each.
   kRounds = 2 * kRoundSteps * sizeof(TileStep) <= SHARED_BYTES ? 2 : 1,
-  /// Weights are asked for in runs of so many steps, one run ahead.
-  kRunSteps = HAS_FLOATS ? 64 : 32,
   /// Padded, so that a fragment's sums lie in different banks.
   kSumPitch = kTileRows + 4,
   kFinishedByItem = kPatchTokens * kTileRows / GROUP_SIZE
@@ -29,15 +30,11 @@ union TileMemory {
   float sums[kPatchTokens][kSumPitch];
 };
 
-#define OWN_LINE (ITEM % kTileRows)
-#define OWN_STEP (ITEM / kTileRows)
-#define OUTPUT_ROWS (call.is_gated ? kTileRows / 2 : kTileRows)
-
 /// Adds the steps [first, stop), where `first` starts a round, of rows that have `steps`.
 FUNCTION void add_steps(LOCAL union TileMemory* memory, const Row row, i64 index, const Staged x, int first, int stop,
                         int steps, Patch* patch) {
   const int last_staged = (steps - 1) | (kRoundSteps - 1);
-  Weights weights = read_step(row, (int)min64(first + OWN_STEP, steps - 1));
+  Weights weights = read_step(row, int(min64(first + OWN_STEP, steps - 1)));
   Activations activations = read_activations(x, first + OWN_STEP);
   int round = 0;
   do {
@@ -45,7 +42,7 @@ FUNCTION void add_steps(LOCAL union TileMemory* memory, const Row row, i64 index
     put_row(shared + OWN_STEP, OWN_LINE, weights);
     if (OWN_LINE < TOKENS) put_token(shared + OWN_STEP, OWN_LINE, activations);
     if (HAS_OVERLAP && first % kRunSteps == 0 && OWN_STEP == 0) {
-      prefetch_steps(row, index, first + kRunSteps, (int)min64(first + 2 * kRunSteps, stop));
+      prefetch_steps(row, index, first + kRunSteps, int(min64(first + 2 * kRunSteps, stop)));
     }
     first += kRoundSteps;
     // The arithmetic hides these loads if they come before the barrier and under no branch, so the last round repeats
@@ -83,28 +80,24 @@ FUNCTION void finish_patches(const Epilogue epilogue, const Share share, LOCAL u
     places[i] = token < kPatchTokens ? result_index(epilogue, share, row, first_token + token) : -1;
   }
   FOR_EACH(i, kFinishedByItem)
-  residuals[i] = epilogue.residual && places[i] >= 0 ? epilogue.residual[places[i]] : -0.0F;
+  residuals[i] = epilogue.residual && places[i] >= 0 ? AT(float, epilogue.residual, places[i]) : -0.0F;
   FOR_EACH(i, kFinishedByItem) {
     if (places[i] < 0) continue;
     store_float(epilogue.result, places[i], epilogue.dtype, memory->sums[own_token + i * spacing][row] + residuals[i]);
   }
 }
 
-/// The partial sums of a group are [TOKENS, kTileRows].
-FUNCTION i64 partial_index(i64 group, int token, int row) { return (group * TOKENS + token) * kTileRows + row; }
-
 EARLY_KERNEL void multiply_tiles(PRODUCT_PARAMETERS) {
   SHARED union TileMemory memory;
-  const i64 tile = quotient(GROUP, call.parts);
-  const int part_steps = (int)quotient(call.steps + call.parts * kRunSteps - 1, call.parts * kRunSteps) * kRunSteps;
-  const int first = (int)(GROUP - tile * call.parts) * part_steps;
-  const int stop = (int)min64(first + part_steps, call.steps);
-  Share share = share_of(call, tile, OUTPUT_ROWS);
+  const TilePart part = part_of(call, GROUP);
+  const int first = part.first;
+  const int stop = part.stop;
+  Share share = share_of(call, part.tile, OUTPUT_ROWS);
   const int which = share.which + (OWN_LINE >= OUTPUT_ROWS);
   const int own_row = OWN_LINE & (OUTPUT_ROWS - 1);
   if (HAS_OVERLAP && OWN_STEP == 0 && !IS_GIVEN(batches)) {
     const i64 index = row_index(share, own_row);
-    prefetch_steps(WEIGHT_ROW(which, index), index, first, (int)min64(first + kRunSteps, stop));
+    prefetch_steps(WEIGHT_ROW(which, index), index, first, int(min64(first + kRunSteps, stop)));
   }
   AWAIT_EARLIER();
   share = WITH_TOKENS(share);
@@ -137,27 +130,9 @@ EARLY_KERNEL void multiply_tiles(PRODUCT_PARAMETERS) {
       finish_patches(epilogue, share, &memory, first_token);
     } else {
       for (int token = OWN_STEP; token < kPatchTokens && first_token + token < share.tokens; token += kRoundSteps) {
-        WRITTEN_AS(float, partials)[partial_index(GROUP, first_token + token, OWN_LINE)] = memory.sums[token][OWN_LINE];
+        ELEMENT(float, partials, partial_index(GROUP, first_token + token, OWN_LINE)) = memory.sums[token][OWN_LINE];
       }
     }
     first_token += kPatchTokens;
   } while (first_token < share.tokens);
-}
-
-/// An item adds the parts of one element of a tile, in their order.
-KERNEL void finish_tile_parts(PRODUCT_PARAMETERS) {
-  const i64 tile = GLOBAL_ITEM / (TOKENS * kTileRows);
-  const int token = (int)(GLOBAL_ITEM / kTileRows % TOKENS);
-  const Share share = WITH_TOKENS(share_of(call, tile, OUTPUT_ROWS));
-  if (token >= share.tokens || OWN_LINE >= OUTPUT_ROWS) return;
-  float sum = 0;
-  float up_sum = 0;
-  UNROLL_FOR_LOADS
-  for (int part = 0; part < call.parts; ++part) {
-    GLOBAL const float* partial = AS(float, partials) + partial_index(tile * call.parts + part, token, OWN_LINE);
-    sum += partial[0];
-    up_sum += partial[kTileRows - OUTPUT_ROWS];
-  }
-  DECLARE_EPILOGUE(share);
-  finish(epilogue, share, OWN_LINE, token, sum, up_sum);
 }

@@ -2,6 +2,8 @@
 // every SLICES-th step of a row, unpacked in registers, and the slices are added in order. A token gets the same bits
 // alone and among others, whatever the layout and the size of a subgroup.
 
+#include "backends/gpu/kernels/product.cl"
+
 #define SLICES (GROUP_SIZE / kPanelRows)
 /// Padded, so that the items that add slices read different banks.
 #define SLICE_PITCH (SLICES + 1)
@@ -14,18 +16,12 @@
 /// All the groups that wait must find room in the cache for so many steps.
 enum { kPrefetchedSteps = 256 };
 
-FUNCTION float sum_of_slices(LOCAL const float* slices) {
-  float sum = 0;
-  for (int slice = 0; slice < SLICES; ++slice) sum += slices[slice];
-  return sum;
-}
-
 EARLY_KERNEL void multiply_vectors(PRODUCT_PARAMETERS) {
   SHARED float slices[2][TOKENS * kPanelRows][SLICE_PITCH];
   Share share = share_of(call, GROUP, kPanelRows);
-  if (HAS_OVERLAP && OWN_SLICE <= call.is_gated && !IS_GIVEN(batches)) {
+  if (HAS_OVERLAP != 0 && OWN_SLICE <= call.is_gated && !IS_GIVEN(batches)) {
     const i64 index = row_index(share, OWN_ROW);
-    prefetch_steps(WEIGHT_ROW(share.which + OWN_SLICE, index), index, 0, (int)min64(call.steps, kPrefetchedSteps));
+    prefetch_steps(WEIGHT_ROW(share.which + OWN_SLICE, index), index, 0, int(min64(call.steps, kPrefetchedSteps)));
   }
   AWAIT_EARLIER();
   share = WITH_TOKENS(share);
@@ -34,7 +30,9 @@ EARLY_KERNEL void multiply_vectors(PRODUCT_PARAMETERS) {
   NEVER_UNROLL
   for (int second = 0; second <= call.is_gated; ++second) {
     const Row row = WEIGHT_ROW(share.which + second, row_index(share, OWN_ROW));
-    float sums[TOKENS] = {0};
+    float sums[TOKENS];
+    UNROLL_FOR_REGISTERS
+    for (int token = 0; token < TOKENS; ++token) sums[token] = 0;
 #if TOKENS == 1 && BLOCK_SIZE <= 32
     UNROLL_FOR_LOADS
 #elif TOKENS == 1
@@ -54,7 +52,12 @@ EARLY_KERNEL void multiply_vectors(PRODUCT_PARAMETERS) {
   }
   BARRIER();
   if (ITEM >= share.tokens * kPanelRows) return;
+  float sum = 0;
+  float up_sum = 0;
+  for (int slice = 0; slice < SLICES; ++slice) sum += slices[0][ITEM][slice];
+  if (call.is_gated != 0) {
+    for (int slice = 0; slice < SLICES; ++slice) up_sum += slices[1][ITEM][slice];
+  }
   DECLARE_EPILOGUE(share);
-  finish(epilogue, share, ITEM % kPanelRows, ITEM / kPanelRows, sum_of_slices(slices[0][ITEM]),
-         call.is_gated ? sum_of_slices(slices[1][ITEM]) : 0);
+  finish(epilogue, share, ITEM % kPanelRows, ITEM / kPanelRows, sum, up_sum);
 }

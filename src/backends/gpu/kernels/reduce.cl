@@ -6,8 +6,7 @@
 /// In the order of ops::Reduction.
 enum Reduction { kSum, kMean, kMax, kMin, kArgmax, kArgmin, kLogsumexp };
 
-/// The values of SUMMING, which says what fields of a summary count.
-enum Summing { kOfFloats, kOfIntegers, kOfExtremes, kOfExponentials };
+IN_MEMORY(RowSummary)
 
 FUNCTION RowSummary empty_summary(void) {
   const RowSummary summary = {SUMMING == kOfExtremes ? ~HIGHEST_KEY : 0, HIGHEST_KEY, 0, -INFINITY};
@@ -32,7 +31,7 @@ FUNCTION RowSummary merged(RowSummary a, const RowSummary b) {
   if (SUMMING == kOfFloats) {
     a.total += b.total;
   } else if (SUMMING == kOfIntegers) {
-    a.integer = (i64)((u64)a.integer + (u64)b.integer);
+    a.integer = i64(u64(a.integer) + u64(b.integer));
   } else if (SUMMING == kOfExtremes) {
     if (b.integer > a.integer || (b.integer == a.integer && b.column < a.column)) a.column = b.column;
     a.integer = max64(a.integer, b.integer);
@@ -64,54 +63,54 @@ FUNCTION RowSummary summary_of_share(int reduction, const Share x) {
   return summary;
 }
 
-FUNCTION void store_result(const ReduceCall call, GLOBAL const u8* x, GLOBAL u8* out, i64 row,
-                           const RowSummary summary) {
+FUNCTION void store_result(const ReduceCall call, Bytes x, WrittenBytes result, i64 row, const RowSummary summary) {
   const View view = call.x.view;
   if (SUMMING == kOfFloats) {
-    store_float(out, row, view.dtype, call.reduction == kMean ? summary.total / (float)view.width : summary.total);
+    store_float(result, row, view.dtype, call.reduction == kMean ? summary.total / float(view.width) : summary.total);
   } else if (SUMMING == kOfIntegers) {
-    ((GLOBAL i64*)out)[row] = summary.integer;
+    AT(i64, result, row) = summary.integer;
   } else if (SUMMING == kOfExponentials) {
-    store_float(out, row, view.dtype, summary.peak + log(summary.total));
+    store_float(result, row, view.dtype, summary.peak + log(summary.total));
   } else if (call.reduction == kArgmax || call.reduction == kArgmin) {
-    ((GLOBAL i32*)out)[row] = (i32)summary.column;
+    AT(i32, result, row) = i32(summary.column);
   } else {
-    move_element(x, row_start(view, row) + summary.column * view.step, out, row, view.dtype);
+    move_element(x, row_start(view, row) + summary.column * view.step, result, row, view.dtype);
   }
 }
 
 /// The first round is given no `earlier` summaries. The last writes results to `out`, and the others summaries.
 KERNEL void reduce_chunks(INPUT(x), INPUT(earlier), OUTPUT(out), CALL(ReduceCall)) {
   SHARED RowSummary summaries[GROUP_SIZE];
-  const int team = (int)call.x.team;
+  const bool across_rows = call.across_rows != 0;
+  const int team = int(call.x.team);
   const int teams = GROUP_SIZE / team;
-  const int member = call.across_rows ? ITEM / teams : ITEM % team;
-  const i64 task = GROUP * teams + (call.across_rows ? ITEM % teams : ITEM / team);
-  const i64 inner = call.across_rows ? call.x.view.rows : call.chunks;
+  const int member = across_rows ? ITEM / teams : ITEM % team;
+  const i64 task = GROUP * teams + (across_rows ? ITEM % teams : ITEM / team);
+  const i64 inner = across_rows ? call.x.view.rows : call.chunks;
   const i64 outer = quotient(task, inner);
-  const i64 row = call.across_rows ? task - outer * inner : outer;
-  const i64 chunk = call.across_rows ? outer : task - outer * inner;
+  const i64 row = across_rows ? task - outer * inner : outer;
+  const i64 chunk = across_rows ? outer : task - outer * inner;
   const bool is_live = row < LIVE_ROWS(call.x.view) && chunk < call.chunks;
   const i64 first = chunk * team * kReducedByItem + member;
   const i64 stop = is_live ? min64((chunk + 1) * team * kReducedByItem, call.terms) : 0;
 
   RowSummary own = empty_summary();
   if (IS_GIVEN(earlier)) {
-    for (i64 at = first; at < stop; at += team) own = merged(own, AS(RowSummary, earlier)[row * call.terms + at]);
+    for (i64 at = first; at < stop; at += team) own = merged(own, ELEMENT(RowSummary, earlier, row * call.terms + at));
   } else {
     own = summary_of_share(call.reduction, share_between(BYTES(x), call.x.view, row, team, first, stop));
   }
   summaries[ITEM] = own;
   BARRIER();
   for (int distance = team / 2; distance > 0; distance /= 2) {
-    const int other = ITEM + distance * (call.across_rows ? teams : 1);
+    const int other = ITEM + distance * (across_rows ? teams : 1);
     if (member < distance) summaries[ITEM] = merged(summaries[ITEM], summaries[other]);
     BARRIER();
   }
 
   if (is_live && member == 0) {
     if (call.chunks > 1) {
-      WRITTEN_AS(RowSummary, out)[row * call.chunks + chunk] = summaries[ITEM];
+      ELEMENT(RowSummary, out, row * call.chunks + chunk) = summaries[ITEM];
     } else {
       store_result(call, BYTES(x), WRITTEN_BYTES(out), row, summaries[ITEM]);
     }

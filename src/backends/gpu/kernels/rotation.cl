@@ -6,10 +6,10 @@
 
 /// The first (0) or the second (1) channel of a pair.
 FUNCTION i64 channel_of_pair(const Rotation rotation, i64 pair, int which) {
-  return rotation.is_interleaved ? 2 * pair + which : pair + which * rotation.table.width;
+  return rotation.is_interleaved != 0 ? 2 * pair + which : pair + which * rotation.table.width;
 }
 
-FUNCTION float2 turned_pair(const Rotation rotation, GLOBAL const u8* x, GLOBAL const u8* table, i64 row, i64 pair) {
+FUNCTION float2 turned_pair(const Rotation rotation, Bytes x, Bytes table, i64 row, i64 pair) {
   const i64 start = row_start(rotation.x, row);
   const float a = load_float(x, start + channel_of_pair(rotation, pair, 0) * rotation.x.step, rotation.x.dtype);
   const float b = load_float(x, start + channel_of_pair(rotation, pair, 1) * rotation.x.step, rotation.x.dtype);
@@ -22,13 +22,12 @@ FUNCTION float2 turned_pair(const Rotation rotation, GLOBAL const u8* x, GLOBAL 
 }
 
 /// Any channel of a row, whether it turns or not.
-FUNCTION float turned_channel(const Rotation rotation, GLOBAL const u8* x, GLOBAL const u8* table, i64 row,
-                              i64 channel) {
+FUNCTION float turned_channel(const Rotation rotation, Bytes x, Bytes table, i64 row, i64 channel) {
   const i64 pairs = rotation.table.width;
   if (channel >= 2 * pairs) {
     return load_float(x, row_start(rotation.x, row) + channel * rotation.x.step, rotation.x.dtype);
   }
-  const i64 pair = rotation.is_interleaved ? channel / 2 : (channel < pairs ? channel : channel - pairs);
+  const i64 pair = rotation.is_interleaved != 0 ? channel / 2 : (channel < pairs ? channel : channel - pairs);
   const float2 turned = turned_pair(rotation, x, table, row, pair);
   return channel == channel_of_pair(rotation, pair, 0) ? turned.x : turned.y;
 }

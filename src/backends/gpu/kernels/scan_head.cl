@@ -11,7 +11,7 @@ enum ScanForm { kPlain, kReadsFirst, kLowRank, kSelective };
 
 /// One head's share of an input.
 struct Rows {
-  GLOBAL const float* first;
+  Bytes first;
   i64 row;
   i64 element;
 };
@@ -45,29 +45,32 @@ struct Head {
 
 FUNCTION int key_of(const Head* head, int i) { return head->lane + i * head->lanes; }
 
-FUNCTION Rows rows_in(const Head* head, GLOBAL const float* data, const ScanStrides strides) {
+FUNCTION Rows rows_in(const Head* head, Bytes data, const ScanStrides strides) {
   const i64 start = head->sequence * strides.sequence + quotient(head->number, strides.heads_each) * strides.group;
-  const Rows rows = {data + start, strides.row, strides.element};
+  const Rows rows = {data + 4 * start, strides.row, strides.element};
   return rows;
 }
 
-#define ROWS_OF(head, name) rows_in(head, AS(float, name), call.name)
+#define ROWS_OF(head, name) rows_in(head, BYTES(name), call.name)
 
 FUNCTION float by_key(const Head* head, const Rows rows, i64 t, int i) {
-  return rows.first[t * rows.row + key_of(head, i) * rows.element];
+  return AT(float, rows.first, t * rows.row + key_of(head, i) * rows.element);
 }
 
 FUNCTION float by_column(const Head* head, const Rows rows, i64 row) {
-  return head->has_column ? rows.first[row * rows.row + head->column * rows.element] : 0;
+  return head->has_column ? AT(float, rows.first, row * rows.row + head->column * rows.element) : 0;
 }
 
-FUNCTION void load_matrix(const Head* head, const Rows rows, float* matrix) {
+FUNCTION void load_matrix(const Head* head, const Rows rows, INOUT float matrix[KEYS_EACH]) {
   FOR_EACH_HELD(i, head) matrix[i] = by_column(head, rows, key_of(head, i));
 }
 
 /// To a dense [batch, heads, keys, values].
-FUNCTION void store_matrix(const Head* head, const StateScanCall call, const float* matrix, GLOBAL float* all) {
-  FOR_EACH_HELD(i, head) all[(head->index * call.keys + key_of(head, i)) * call.values + head->column] = matrix[i];
+FUNCTION void store_matrix(const Head* head, const StateScanCall call, const float matrix[KEYS_EACH],
+                           WrittenBytes result) {
+  FOR_EACH_HELD(i, head) {
+    AT(float, result, (head->index * call.keys + key_of(head, i)) * call.values + head->column) = matrix[i];
+  }
 }
 
 /// Counts the rows of a dense [batch, time, heads, any].
@@ -76,13 +79,14 @@ FUNCTION i64 row_of_step(const Head* head, const StateScanCall call, i64 t) {
 }
 
 /// To a dense [batch, time, heads, values].
-FUNCTION void store_by_column(const Head* head, const StateScanCall call, i64 t, float value, GLOBAL float* all) {
-  if (head->has_column && head->lane == 0) all[row_of_step(head, call, t) * call.values + head->column] = value;
+FUNCTION void store_by_column(const Head* head, const StateScanCall call, i64 t, float value, WrittenBytes result) {
+  if (head->has_column && head->lane == 0) {
+    AT(float, result, row_of_step(head, call, t) * call.values + head->column) = value;
+  }
 }
 
-FUNCTION void find_head(Head* head, const StateScanCall call, i64 group, GLOBAL const float* q, GLOBAL const float* k,
-                        GLOBAL const float* v, GLOBAL const float* decay_or_step, GLOBAL const float* a_or_rate,
-                        GLOBAL const float* b) {
+FUNCTION void find_head(Head* head, const StateScanCall call, i64 group, Bytes q, Bytes k, Bytes v, Bytes decay_or_step,
+                        Bytes a_or_rate, Bytes b) {
   head->index = quotient(group, call.strips);
   head->sequence = quotient(head->index, call.heads);
   head->number = head->index - head->sequence * call.heads;
@@ -101,23 +105,22 @@ FUNCTION void find_head(Head* head, const StateScanCall call, i64 group, GLOBAL 
   if (FORM == kSelective) load_matrix(head, head->a_or_rate, head->rates);
 }
 
-#define FIND_HEAD(head)                                                                            \
-  find_head(head, call, GROUP, AS(float, q), AS(float, k), AS(float, v), AS(float, decay_or_step), \
-            AS(float, a_or_rate), AS(float, b))
+#define FIND_HEAD(head) \
+  find_head(head, call, GROUP, BYTES(q), BYTES(k), BYTES(v), BYTES(decay_or_step), BYTES(a_or_rate), BYTES(b))
 
 /// This column's element of matrix^T x, for the x of step `t`. The whole group must call it.
-FUNCTION float read_with(const Head* head, LOCAL float* exchange, const float* matrix, const Rows x, i64 t) {
+FUNCTION float read_with(const Head* head, Exchange exchange, const float matrix[KEYS_EACH], const Rows x, i64 t) {
   float sum = 0;
   FOR_EACH_HELD(i, head) sum = fma(matrix[i], by_key(head, x, t, i), sum);
   return fold_lanes(exchange, kFoldSum, sum, head->lanes);
 }
 
 /// Adds the outer product of the x of step `t` with a row, of which `factor` is this column's element.
-FUNCTION void add_outer(const Head* head, float* matrix, const Rows x, i64 t, float factor) {
+FUNCTION void add_outer(const Head* head, INOUT float matrix[KEYS_EACH], const Rows x, i64 t, float factor) {
   FOR_EACH_HELD(i, head) matrix[i] = fma(by_key(head, x, t, i), factor, matrix[i]);
 }
 
-FUNCTION void apply_decay(const Head* head, float* matrix, i64 t) {
+FUNCTION void apply_decay(const Head* head, INOUT float matrix[KEYS_EACH], i64 t) {
   if (FORM == kSelective) {
     const float elapsed = by_column(head, head->decay_or_step, t);
     FOR_EACH_HELD(i, head) matrix[i] *= exp(head->rates[i] * elapsed);
@@ -127,7 +130,7 @@ FUNCTION void apply_decay(const Head* head, float* matrix, i64 t) {
 }
 
 /// The whole group must call it.
-FUNCTION void advance(const Head* head, LOCAL float* exchange, float* state, i64 t) {
+FUNCTION void advance(const Head* head, Exchange exchange, INOUT float state[KEYS_EACH], i64 t) {
   const float recalled = FORM == kLowRank ? read_with(head, exchange, state, head->a_or_rate, t) : 0;
   apply_decay(head, state, t);
   add_outer(head, state, head->k, t, by_column(head, head->v, t));

@@ -10,7 +10,7 @@ struct Exponentials {
   float total;
 };
 
-FUNCTION Exponentials exponentials_of(LOCAL float* exchange, const Share x) {
+FUNCTION Exponentials exponentials_of(Exchange exchange, const Share x) {
   float peak = -INFINITY;
   FOR_EACH_BATCH(first, x) {
     const Batch batch = load_batch(x, first, -INFINITY);
@@ -33,7 +33,7 @@ FUNCTION Exponentials exponentials_of(LOCAL float* exchange, const Share x) {
 KERNEL void softmax_rows(INPUT(x), OUTPUT(out), CALL(SoftmaxCall)) {
   DECLARE_EXCHANGE;
   const i64 row = TEAM_NUMBER(call.x.team);
-  const Share x = share_of(BYTES(x), call.x.view, row, call.x.team, LIVE_ROWS(call.x.view));
+  const Share x = share_of(BYTES(x), call.x.view, row, int(call.x.team), LIVE_ROWS(call.x.view));
   const Exponentials exponentials = exponentials_of(exchange, x);
   const float log_total = log(exponentials.total);
   const float inverse = 1 / exponentials.total;
@@ -41,7 +41,7 @@ KERNEL void softmax_rows(INPUT(x), OUTPUT(out), CALL(SoftmaxCall)) {
     Batch y = load_batch(x, first, 0);
     FOR_EACH_IN_BATCH(k) {
       const float shifted = y.at[k] - exponentials.peak;
-      y.at[k] = call.logarithm ? shifted - log_total : exp(shifted) * inverse;
+      y.at[k] = call.logarithm != 0 ? shifted - log_total : exp(shifted) * inverse;
     }
     store_batch(WRITTEN_BYTES(out), row * call.x.view.width, x, first, y);
   }
@@ -50,12 +50,12 @@ KERNEL void softmax_rows(INPUT(x), OUTPUT(out), CALL(SoftmaxCall)) {
 KERNEL void softmax_rows_backward(INPUT(result), INPUT(gradient), OUTPUT(out), CALL(SoftmaxCall)) {
   DECLARE_EXCHANGE;
   const i64 row = TEAM_NUMBER(call.x.team);
-  const Share result = share_of(BYTES(result), call.x.view, row, call.x.team, call.x.view.rows);
-  const Share gradient = share_of(BYTES(gradient), call.gradient, row, call.x.team, call.x.view.rows);
+  const Share result = share_of(BYTES(result), call.x.view, row, int(call.x.team), call.x.view.rows);
+  const Share gradient = share_of(BYTES(gradient), call.gradient, row, int(call.x.team), call.x.view.rows);
   float total = 0;
   FOR_EACH_BATCH(first, result) {
     Batch g = load_batch(gradient, first, 0);
-    if (!call.logarithm) {
+    if (call.logarithm == 0) {
       const Batch y = load_batch(result, first, 0);
       FOR_EACH_IN_BATCH(k) g.at[k] *= y.at[k];
     }
@@ -66,13 +66,13 @@ KERNEL void softmax_rows_backward(INPUT(result), INPUT(gradient), OUTPUT(out), C
   FOR_EACH_BATCH(first, result) {
     const Batch y = load_batch(result, first, 0);
     Batch g = load_batch(gradient, first, 0);
-    FOR_EACH_IN_BATCH(k) g.at[k] = call.logarithm ? g.at[k] - exp(y.at[k]) * total : y.at[k] * (g.at[k] - total);
+    FOR_EACH_IN_BATCH(k) g.at[k] = call.logarithm != 0 ? g.at[k] - exp(y.at[k]) * total : y.at[k] * (g.at[k] - total);
     store_batch(WRITTEN_BYTES(out), row * call.x.view.width, result, first, g);
   }
 }
 
 /// A token's class, or -1 if it is ignored or out of range.
-FUNCTION i64 class_of(Faults faults, GLOBAL const u8* targets, const CrossEntropyCall call, i64 row) {
+FUNCTION i64 class_of(Faults faults, Bytes targets, const CrossEntropyCall call, i64 row) {
   const i64 target = load_integer(targets, row_start(call.targets, row), call.targets.dtype);
   return target != call.ignored_index && is_within(faults, kBadIndex, target, call.logits.view.width) ? target : -1;
 }
@@ -81,7 +81,7 @@ KERNEL void cross_entropy_rows(INPUT(logits), INPUT(targets), OUTPUT(losses), OU
   DECLARE_EXCHANGE;
   const i64 row = TEAM_NUMBER(call.logits.team);
   const i64 live_rows = LIVE_ROWS(call.logits.view);
-  const Share logits = share_of(BYTES(logits), call.logits.view, row, call.logits.team, live_rows);
+  const Share logits = share_of(BYTES(logits), call.logits.view, row, int(call.logits.team), live_rows);
   const Exponentials exponentials = exponentials_of(exchange, logits);
   if (row < live_rows && logits.column == 0) {
     const i64 target = class_of(FAULTS, BYTES(targets), call, row);
@@ -90,8 +90,8 @@ KERNEL void cross_entropy_rows(INPUT(logits), INPUT(targets), OUTPUT(losses), OU
       const float logit = load_float(logits.data, logits.start + target * call.logits.view.step, logits.dtype);
       loss = exponentials.peak - logit + log(exponentials.total);
     }
-    WRITTEN_AS(float, losses)[row] = loss;
-    WRITTEN_AS(i8, counted)[row] = target >= 0;
+    ELEMENT(float, losses, row) = loss;
+    ELEMENT(i8, counted, row) = i8(target >= 0);
   }
 }
 
@@ -99,7 +99,7 @@ KERNEL void cross_entropy_rows_backward(INPUT(logits), INPUT(targets), INPUT(gra
                                         CALL(CrossEntropyCall)) {
   DECLARE_EXCHANGE;
   const i64 row = TEAM_NUMBER(call.logits.team);
-  const Share logits = share_of(BYTES(logits), call.logits.view, row, call.logits.team, call.logits.view.rows);
+  const Share logits = share_of(BYTES(logits), call.logits.view, row, int(call.logits.team), call.logits.view.rows);
   const Exponentials exponentials = exponentials_of(exchange, logits);
   if (logits.count > 0) {
     const i64 target = class_of(FAULTS, BYTES(targets), call, row);

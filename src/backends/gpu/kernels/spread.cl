@@ -15,12 +15,12 @@ struct Spread {
 };
 
 /// The mean of a row for a layer norm, and otherwise 0.
-FUNCTION float centre_of(LOCAL float* exchange, const NormCall call, Share share) {
+FUNCTION float centre_of(Exchange exchange, const NormCall call, Share share) {
   if (call.kind != kLayerNorm) share.count = 0;
-  return team_sum(exchange, share) / (float)call.x.view.width;
+  return team_sum(exchange, share) / float(call.x.view.width);
 }
 
-FUNCTION Spread spread_of(LOCAL float* exchange, const NormCall call, const Share x) {
+FUNCTION Spread spread_of(Exchange exchange, const NormCall call, const Share x) {
   const float mean = centre_of(exchange, call, x);
   float squares = 0;
   FOR_EACH_BATCH(first, x) {
@@ -30,7 +30,7 @@ FUNCTION Spread spread_of(LOCAL float* exchange, const NormCall call, const Shar
   }
   squares = fold_items(exchange, kFoldSum, squares, x.team);
 
-  const float terms = call.kind == kL2Norm ? 1 : (float)call.x.view.width;
+  const float terms = call.kind == kL2Norm ? 1 : float(call.x.view.width);
   const float root = sqrt(call.kind == kL2Norm ? squares : squares / terms + call.epsilon);
   const bool is_floored = call.kind == kL2Norm && root < call.epsilon;
   const Spread spread = {mean, 1 / (is_floored ? call.epsilon : root), is_floored ? 0 : 1 / terms};

@@ -8,8 +8,8 @@ KERNEL void state_scan(SCAN_INPUTS, OUTPUT(result), OUTPUT(last_state), CALL(Sta
   load_matrix(&head, ROWS_OF(&head, state), state);
   for (i64 t = 0; t < call.time; ++t) {
     if (FORM != kReadsFirst) advance(&head, exchange, state, t);
-    store_by_column(&head, call, t, read_with(&head, exchange, state, head.q, t), WRITTEN_AS(float, result));
+    store_by_column(&head, call, t, read_with(&head, exchange, state, head.q, t), WRITTEN_BYTES(result));
     if (FORM == kReadsFirst) advance(&head, exchange, state, t);
   }
-  store_matrix(&head, call, state, WRITTEN_AS(float, last_state));
+  store_matrix(&head, call, state, WRITTEN_BYTES(last_state));
 }

@@ -25,7 +25,7 @@ FUNCTION void store_by_key(const Head* head, const StateScanCall call, LOCAL flo
   FOR_EACH_HELD(i, head) terms[ITEM / call.lanes * pitch + key_of(head, i)] = matrix[i] * factor;
   BARRIER();
   const int widest = GROUP_SIZE / call.lanes;
-  const int columns = (int)min64(widest, call.values - head->strip * widest);
+  const int columns = int(min64(widest, call.values - head->strip * widest));
   const i64 row = head->strip * call.batch * call.time * call.heads + row_of_step(head, call, t);
   for (int key = ITEM; key < call.keys; key += GROUP_SIZE) {
     float sum = 0;
@@ -75,7 +75,7 @@ KERNEL void state_scan_backward(SCAN_INPUTS, INPUT(d_output), INPUT(d_last_state
       // From here on, `state` is the one before the step, and `d_state` the gradient of the one after it.
       restore(head, call, state, saved, call.checkpoints + t - begin);
       store_by_key(head, call, terms, t, d_state, by_column(head, head->v, t), WRITTEN_AS(float, d_k));
-      store_by_column(head, call, t, read_with(head, exchange, d_state, head->k, t), WRITTEN_AS(float, d_v));
+      store_by_column(head, call, t, read_with(head, exchange, d_state, head->k, t), WRITTEN_BYTES(d_v));
 
       float d_recalled = 0;
       if (FORM == kLowRank) {
@@ -100,7 +100,7 @@ KERNEL void state_scan_backward(SCAN_INPUTS, INPUT(d_output), INPUT(d_last_state
           d_rates[i] = fma(d_exponent, elapsed, d_rates[i]);
         }
         store_by_column(head, call, t, fold_lanes(exchange, kFoldSum, d_step, call.lanes),
-                        WRITTEN_AS(float, d_decay_or_step));
+                        WRITTEN_BYTES(d_decay_or_step));
       }
       if (FORM == kLowRank) add_outer(head, d_state, head->a_or_rate, t, d_recalled);
       if (FORM == kReadsFirst) {
@@ -109,6 +109,6 @@ KERNEL void state_scan_backward(SCAN_INPUTS, INPUT(d_output), INPUT(d_last_state
       }
     }
   }
-  store_matrix(head, call, d_state, WRITTEN_AS(float, d_first_state));
-  if (FORM == kSelective) store_matrix(head, call, d_rates, WRITTEN_AS(float, d_a_or_rate));
+  store_matrix(head, call, d_state, WRITTEN_BYTES(d_first_state));
+  if (FORM == kSelective) store_matrix(head, call, d_rates, WRITTEN_BYTES(d_a_or_rate));
 }

@@ -1,6 +1,8 @@
 // Work shared by the LANES items of a subgroup, or by a whole group. Without HAS_SUBGROUPS, values travel through
 // shared memory between barriers, so every item of the group must make the same calls. Both ways give the same bits.
 
+#include "backends/gpu/kernels/fold.cl"
+
 #define SUBGROUPS (GROUP_SIZE / LANES)
 #define SUBGROUP (ITEM / LANES)
 #define LANE (ITEM % LANES)
@@ -8,29 +10,13 @@
 /// Declares `exchange`, which these functions take, at the top of a kernel.
 #define DECLARE_EXCHANGE SHARED float exchange[HAS_SUBGROUPS ? SUBGROUPS : GROUP_SIZE]
 
-enum Fold { kFoldSum, kFoldMax };
-
-/// The maximum ignores NaN.
-FUNCTION float fold(int how, float a, float b) { return how == kFoldSum ? a + b : fmax(a, b); }
-
-/// The value of one lane of this subgroup.
-FUNCTION float shuffle_from(LOCAL float* exchange, float value, int lane) {
-#if HAS_SUBGROUPS
-  return NATIVE_SHUFFLE(value, lane);
-#else
-  exchange[ITEM] = value;
-  BARRIER();
-  value = exchange[ITEM - LANE + lane];
-  BARRIER();
-  return value;
-#endif
-}
+typedef LOCAL float* Exchange;
 
 /// Folds each run of `lanes` lanes, a power of two, as a tree. Every lane gets its run's result.
-FUNCTION float fold_lanes(LOCAL float* exchange, int how, float value, int lanes) {
+FUNCTION float fold_lanes(Exchange exchange, int how, float value, int lanes) {
 #if HAS_SUBGROUPS
   for (int distance = lanes / 2; distance > 0; distance /= 2) {
-    value = fold(how, value, shuffle_from(exchange, value, LANE ^ distance));
+    value = fold(how, value, NATIVE_SHUFFLE(value, LANE ^ distance));
   }
 #else
   exchange[ITEM] = value;
@@ -48,7 +34,7 @@ FUNCTION float fold_lanes(LOCAL float* exchange, int how, float value, int lanes
 }
 
 /// The same for each run of `items`, which is a power of two or the whole group.
-FUNCTION float fold_items(LOCAL float* exchange, int how, float value, int items) {
+FUNCTION float fold_items(Exchange exchange, int how, float value, int items) {
   value = fold_lanes(exchange, how, value, items < LANES ? items : LANES);
   if (HAS_SUBGROUPS && items <= LANES) return value;
   if (LANE == 0) exchange[SUBGROUP] = value;
@@ -61,13 +47,3 @@ FUNCTION float fold_items(LOCAL float* exchange, int how, float value, int items
   BARRIER();
   return value;
 }
-
-/// Every item gets the group's result.
-FUNCTION float fold_group(LOCAL float* exchange, int how, float value) {
-  return fold_items(exchange, how, value, GROUP_SIZE);
-}
-
-FUNCTION float subgroup_sum(LOCAL float* exchange, float value) { return fold_lanes(exchange, kFoldSum, value, LANES); }
-FUNCTION float subgroup_max(LOCAL float* exchange, float value) { return fold_lanes(exchange, kFoldMax, value, LANES); }
-FUNCTION float group_sum(LOCAL float* exchange, float value) { return fold_group(exchange, kFoldSum, value); }
-FUNCTION float group_max(LOCAL float* exchange, float value) { return fold_group(exchange, kFoldMax, value); }

@@ -8,7 +8,7 @@
 
 /// One item's part of a row: `count` elements, one in every `team` from `column` on.
 struct Share {
-  GLOBAL const u8* data;
+  Bytes data;
   /// Where those elements lie in `data`.
   i64 start;
   i64 step;
@@ -27,10 +27,10 @@ struct Batch {
 #define FOR_EACH_IN_BATCH(k) UNROLL_FOR_REGISTERS for (int k = 0; k < kTeamBatch; ++k)
 
 /// The number of this item's team, of all in the launch.
-#define TEAM_NUMBER(team) (GROUP * (GROUP_SIZE / (int)(team)) + ITEM / (int)(team))
+#define TEAM_NUMBER(team) (GROUP * (GROUP_SIZE / int(team)) + ITEM / int(team))
 
 /// The share that starts at `column` and stops before `stop`.
-FUNCTION Share share_between(GLOBAL const u8* data, const View view, i64 row, int team, i64 column, i64 stop) {
+FUNCTION Share share_between(Bytes data, const View view, i64 row, int team, i64 column, i64 stop) {
   const i64 start = row_start(view, row) + column * view.step;
   const i64 count = column < stop ? quotient(stop - column + team - 1, team) : 0;
   const Share share = {data, start, team * view.step, count, column, team, view.dtype};
@@ -38,7 +38,7 @@ FUNCTION Share share_between(GLOBAL const u8* data, const View view, i64 row, in
 }
 
 /// This item's share of a whole row. Past the live rows it is empty, as such an item must still reach the barriers.
-FUNCTION Share share_of(GLOBAL const u8* data, const View view, i64 row, int team, i64 live_rows) {
+FUNCTION Share share_of(Bytes data, const View view, i64 row, int team, i64 live_rows) {
   return share_between(data, view, row, team, ITEM % team, row < live_rows ? view.width : 0);
 }
 
@@ -47,13 +47,13 @@ FUNCTION i64 column_of(const Share share, i64 element) { return share.column + e
 /// Past the share's end, the batch holds `padding`.
 FUNCTION Batch load_batch(const Share share, i64 first, float padding) {
   const i64 start = share.start + first * share.step;
-  const int count = (int)min64(share.count - first, kTeamBatch);
+  const int count = int(min64(share.count - first, kTeamBatch));
   Batch batch;
   if (share.dtype == DTYPE_F32) {
-    FOR_EACH_IN_BATCH(k) batch.at[k] = k < count ? ((GLOBAL const float*)share.data)[start + k * share.step] : padding;
+    FOR_EACH_IN_BATCH(k) batch.at[k] = k < count ? AT(float, share.data, start + k * share.step) : padding;
   } else {
     u16 bits[kTeamBatch];
-    FOR_EACH_IN_BATCH(k) bits[k] = k < count ? ((GLOBAL const u16*)share.data)[start + k * share.step] : 0;
+    FOR_EACH_IN_BATCH(k) bits[k] = k < count ? AT(u16, share.data, start + k * share.step) : u16(0);
     FOR_EACH_IN_BATCH(k) {
       const float value = share.dtype == DTYPE_F16 ? f16_to_float(bits[k]) : bf16_to_float(bits[k]);
       batch.at[k] = k < count ? value : padding;
@@ -62,10 +62,10 @@ FUNCTION Batch load_batch(const Share share, i64 first, float padding) {
   return batch;
 }
 
-/// Into the share's columns of a dense row of its type, which starts at element `start` of `out`.
-FUNCTION void store_batch(GLOBAL u8* out, i64 start, const Share share, i64 first, const Batch batch) {
+/// Into the share's columns of a dense row of its type, which starts at element `start` of `result`.
+FUNCTION void store_batch(WrittenBytes result, i64 start, const Share share, i64 first, const Batch batch) {
   FOR_EACH_IN_BATCH(k) {
-    if (first + k < share.count) store_float(out, start + column_of(share, first + k), share.dtype, batch.at[k]);
+    if (first + k < share.count) store_float(result, start + column_of(share, first + k), share.dtype, batch.at[k]);
   }
 }
 
@@ -76,7 +76,7 @@ FUNCTION float batch_sum(const Batch batch) {
 }
 
 /// The sum of the team's elements, which all its items get. Every item of the group must call this.
-FUNCTION float team_sum(LOCAL float* exchange, const Share share) {
+FUNCTION float team_sum(Exchange exchange, const Share share) {
   float sum = 0;
   FOR_EACH_BATCH(first, share) sum += batch_sum(load_batch(share, first, 0));
   return fold_items(exchange, kFoldSum, sum, share.team);

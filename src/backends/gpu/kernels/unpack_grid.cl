@@ -1,7 +1,7 @@
 // The formats of formats/grid_blocks.h. blocks.cl says what an unpacker defines.
 
 /// An entry of a grid of fours.
-FUNCTION u32 entry(Block block, u32 index) { return ((GLOBAL const u32*)block.codebook)[index]; }
+FUNCTION u32 entry(Block block, u32 index) { return AT(u32, block.codebook, index); }
 
 /// The half that holds weight `at` of an entry of a grid of eights.
 FUNCTION u32 half_entry(Block block, u32 index, u32 at) { return entry(block, 2 * index + at / 4 % 2); }
@@ -21,7 +21,7 @@ FUNCTION u32 shifted_ternary(u32 ternary, u32 is_negative) {
   return (is_negative != 0 ? biased - each_byte(1) : biased + each_byte(1)) ^ each_byte(128);
 }
 
-FUNCTION Line odd_multiple(float unit, u32 small) { return line_of(unit * (float)(2 * small + 1), 0); }
+FUNCTION Line odd_multiple(float unit, u32 small) { return line_of(unit * float(2 * small + 1), 0); }
 
 #if FORMAT == DTYPE_IQ2_XXS
 
@@ -114,7 +114,7 @@ FUNCTION Line line_at(Block block, u32 at) {
   u32 scale = 0;
   UNROLL
   for (u32 part = 0; part < 4; ++part) scale |= bits_at(block, 48, 16 * part + 12, 4) << 4 * part;
-  return odd_multiple(f16_to_float((u16)scale) * 0.125F, bits_at(block, 48, at / 64 * 16 + at / 16 % 4 * 3, 3));
+  return odd_multiple(f16_to_float(u16(scale)) * 0.125F, bits_at(block, 48, at / 64 * 16 + at / 16 % 4 * 3, 3));
 }
 
 #endif

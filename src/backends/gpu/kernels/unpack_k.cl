@@ -4,7 +4,7 @@
 FUNCTION float six_bits(Block block, u32 which, u32 group) {
   const u32 first = word_at(block, 4, which);
   const u32 last = (word_at(block, 4, 2) >> 4 * which & each_byte(0x0F)) | (first >> 2 & each_byte(0x30));
-  return (float)((group < 4 ? first : last) >> group % 4 * 8 & 63);
+  return float((group < 4 ? first : last) >> group % 4 * 8 & 63);
 }
 
 FUNCTION Line scale_and_min(Block block, u32 at) {
@@ -19,7 +19,7 @@ FUNCTION u32 codes_at(Block block, u32 at) { return four_of(block, 16, 2, 32, at
 
 FUNCTION Line line_at(Block block, u32 at) {
   const u32 both = byte_at(block, 0, at / 16);
-  return line_of(f16_at(block, 80) * (float)(both & 15), -f16_at(block, 82) * (float)(both >> 4));
+  return line_of(f16_at(block, 80) * float(both & 15), -f16_at(block, 82) * float(both >> 4));
 }
 
 #elif FORMAT == DTYPE_Q3_K
@@ -31,8 +31,8 @@ FUNCTION u32 codes_at(Block block, u32 at) {
 }
 
 FUNCTION Line line_at(Block block, u32 at) {
-  const i32 small = one_of(block, 96, 4, 8, at / 16) | one_of(block, 104, 2, 4, at / 16) << 4;
-  return line_of(lone_f16(block) * (float)(small - 32), 0);
+  const i32 small = i32(one_of(block, 96, 4, 8, at / 16) | one_of(block, 104, 2, 4, at / 16) << 4);
+  return line_of(lone_f16(block) * float(small - 32), 0);
 }
 
 #elif FORMAT == DTYPE_Q4_K
@@ -60,7 +60,7 @@ FUNCTION u32 codes_at(Block block, u32 at) {
 }
 
 FUNCTION Line line_at(Block block, u32 at) {
-  return line_of(lone_f16(block) * (float)(i8)byte_at(block, 192, at / 16), 0);
+  return line_of(lone_f16(block) * float(signed_byte(byte_at(block, 192, at / 16), 0)), 0);
 }
 
 #endif

@@ -3,9 +3,9 @@
 /// The codebook's entries for four of the 4-bit codes at `field`.
 FUNCTION u32 looked_up(Block block, u32 field, u32 at) {
   const u32 codes = four_of(block, field, 4, 16, at);
-  GLOBAL const u8* table = block.codebook;
-  return table[codes & 15] | (u32)table[codes >> 8 & 15] << 8 | (u32)table[codes >> 16 & 15] << 16 |
-         (u32)table[codes >> 24] << 24;
+  Bytes table = block.codebook;
+  return u32(AT(u8, table, codes & 15)) | u32(AT(u8, table, codes >> 8 & 15)) << 8 |
+         u32(AT(u8, table, codes >> 16 & 15)) << 16 | u32(AT(u8, table, codes >> 24)) << 24;
 }
 
 #if FORMAT == DTYPE_IQ4_NL
@@ -22,8 +22,8 @@ FUNCTION Line line_at(Block block, u32 at) { return line_of(lone_f16(block), 0);
 FUNCTION u32 codes_at(Block block, u32 at) { return looked_up(block, 8, at); }
 
 FUNCTION Line line_at(Block block, u32 at) {
-  const i32 small = one_of(block, 4, 4, 1, at / 32) | one_of(block, 2, 2, 1, at / 32) << 4;
-  return line_of(f16_at(block, 0) * (float)(small - 32), 0);
+  const i32 small = i32(one_of(block, 4, 4, 1, at / 32) | one_of(block, 2, 2, 1, at / 32) << 4);
+  return line_of(f16_at(block, 0) * float(small - 32), 0);
 }
 
 #elif FORMAT == DTYPE_MXFP4
@@ -33,6 +33,6 @@ FUNCTION Line line_at(Block block, u32 at) {
 #define GROUPS 1
 #define HAS_MINS 0
 FUNCTION u32 codes_at(Block block, u32 at) { return looked_up(block, 1, at); }
-FUNCTION Line line_at(Block block, u32 at) { return line_of(mxfp4_scale(*block.lone_scale), 0); }
+FUNCTION Line line_at(Block block, u32 at) { return line_of(mxfp4_scale(AT(u8, block.lone_scale, 0)), 0); }
 
 #endif

@@ -1,10 +1,11 @@
-// The kernels that read a weight of the type FORMAT, whose blocks have BLOCK_SIZE weights in BLOCK_BYTES bytes, with
-// their words from WORDS_START. steps/weight.h explains IS_ALIGNED and TOKENS. Each file builds on those before it.
+// Reading a weight of the type FORMAT, whose blocks have BLOCK_SIZE weights in BLOCK_BYTES bytes, with their words from
+// WORDS_START. steps/weight.h explains IS_ALIGNED and TOKENS. Each file builds on those before it.
 
 // clang-format off
 #include "backends/gpu/calls/product.h"
+#include "backends/gpu/kernels/elements.cl"
 #include "backends/gpu/kernels/staged.cl"
-#include "backends/gpu/kernels/take.cl"
+#include "backends/gpu/kernels/view.cl"
 
 #define HAS_FLOATS (FORMAT <= DTYPE_BF16)
 
@@ -18,23 +19,9 @@
 #include "backends/gpu/kernels/unpack_grid.cl"
 #endif
 
-#if TOKENS == 0
-#include "backends/gpu/kernels/decode.cl"
-#else
-
 #if HAS_FLOATS
 #include "backends/gpu/kernels/float_steps.cl"
 #else
 #include "backends/gpu/kernels/byte_steps.cl"
-#endif
-
-#include "backends/gpu/kernels/product.cl"
-
-#if TOKENS < 32
-#include "backends/gpu/kernels/product_vectors.cl"
-#else
-#include "backends/gpu/kernels/product_tiles.cl"
-#endif
-
 #endif
 // clang-format on

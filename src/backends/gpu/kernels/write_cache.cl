@@ -12,8 +12,8 @@ struct CacheEntry {
   float value;
 };
 
-FUNCTION CacheEntry entry_of(const WriteCacheCall call, const Places places, GLOBAL const u8* keys,
-                             GLOBAL const u8* values, GLOBAL const u8* table, i64 item) {
+FUNCTION CacheEntry entry_of(const WriteCacheCall call, const Places places, Bytes keys, Bytes values, Bytes table,
+                             i64 item) {
   const i64 row = quotient(item, call.cache.head_dim);
   const i64 channel = item - row * call.cache.head_dim;
   const i64 token = quotient(row, call.cache.kv_heads);
@@ -29,14 +29,14 @@ FUNCTION CacheEntry entry_of(const WriteCacheCall call, const Places places, GLO
 }
 
 /// The elements of a block are those of neighbouring lanes. Gives the bytes of the host's encoder.
-FUNCTION void store_q8_0(LOCAL float* exchange, GLOBAL u8* pages, i64 index, float value) {
+FUNCTION void store_q8_0(Exchange exchange, WrittenBytes pages, i64 index, float value) {
   const float scale = fold_lanes(exchange, kFoldMax, value != value ? INFINITY : fabs(value), kQ8Codes) / 127;
   if (index < 0) return;
-  GLOBAL u16* block = (GLOBAL u16*)pages + index / kQ8Codes * kQ8Halves;
+  WrittenBytes block = pages + index / kQ8Codes * kQ8Bytes;
   const u16 stored = float_to_f16(scale);
   const float scaled = stored != 0 && stored != float_to_f16(INFINITY) ? value * (1 / scale) : 0;
-  ((GLOBAL i8*)(block + 1))[index % kQ8Codes] = (i8)round(scaled);
-  if (index % kQ8Codes == 0) block[0] = stored;
+  AT(i8, block + 2, index % kQ8Codes) = i8(round(scaled));
+  if (index % kQ8Codes == 0) AT(u16, block, 0) = stored;
 }
 
 #define WRITE_CACHE_PARAMETERS \

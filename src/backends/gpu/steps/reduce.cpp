@@ -12,10 +12,10 @@ namespace {
 /// A group then spans at least 8 rows, so its loads fill whole sectors whether it goes along rows or across them.
 constexpr std::int64_t kLargestReducingTeam = Variant::kGroupSize / 8;
 
-std::string_view summing_for(ops::Reduction reduction, DType dtype) {
-  if (reduction == ops::Reduction::logsumexp) return "kOfExponentials";
-  if (reduction != ops::Reduction::sum && reduction != ops::Reduction::mean) return "kOfExtremes";
-  return is_integer(dtype) ? "kOfIntegers" : "kOfFloats";
+Summing summing_for(ops::Reduction reduction, DType dtype) {
+  if (reduction == ops::Reduction::logsumexp) return kOfExponentials;
+  if (reduction != ops::Reduction::sum && reduction != ops::Reduction::mean) return kOfExtremes;
+  return is_integer(dtype) ? kOfIntegers : kOfFloats;
 }
 
 void write_reduce(Recipe& recipe, const NodeSpec& spec) {

@@ -4,6 +4,7 @@
 
 #include "backends/gpu/calls/product.h"
 #include "backends/gpu/calls/staging.h"
+#include "backends/gpu/format_variant.h"
 #include "backends/gpu/packing.h"
 #include "backends/gpu/views.h"
 #include "formats/codebooks.h"
@@ -11,8 +12,6 @@
 namespace treadle::gpu {
 namespace {
 
-/// In a larger group, an item would have too few steps of a row to pay for finding them.
-constexpr int kVectorGroupSize = 128;
 /// Leaves an item 128 registers.
 constexpr int kResidentGroups = 4;
 
@@ -24,14 +23,8 @@ bool is_aligned(const Layout& weight, const Target& target) {
 }
 
 Variant weight_variant(const Layout& weight, const Target& target, std::int64_t tokens) {
-  Variant variant{"weights.cl",
-                  {{"FORMAT", static_cast<int>(weight.dtype)},
-                   {"BLOCK_SIZE", block_size(weight.dtype)},
-                   {"BLOCK_BYTES", block_bytes(weight.dtype)},
-                   {"WORDS_START", words_start(weight.dtype)},
-                   {"IS_ALIGNED", is_aligned(weight, target)},
-                   {"TOKENS", tokens}},
-                  tokens > 0 && tokens <= kFewTokens ? kVectorGroupSize : Variant::kGroupSize};
+  Variant variant = format_variant(weight.dtype, tokens);
+  variant.defines.insert(variant.defines.end(), {{"IS_ALIGNED", is_aligned(weight, target)}, {"TOKENS", tokens}});
   if (tokens == 1 && block_size(weight.dtype) > kByteStep)
     variant.defines.emplace_back("RESIDENT_GROUPS", kResidentGroups);
   return variant;
