@@ -18,14 +18,16 @@ target_link_libraries(treadle_test_oracle PUBLIC treadle_conformance treadle_tes
 target_compile_options(treadle_test_oracle PRIVATE ${test_options})
 treadle_use_precompiled(treadle_test_oracle treadle_test_headers)
 
-# Defines the GoogleTest program <name>_test and registers it with CTest.
+# Defines the GoogleTest program <name>_test and registers it with CTest, unless it is UNLISTED: a check then runs it.
 function(treadle_test name)
-  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "SOURCES;USES")
+  cmake_parse_arguments(PARSE_ARGV 1 arg "UNLISTED" "" "SOURCES;USES")
   add_executable(${name}_test ${arg_SOURCES})
   target_link_libraries(${name}_test PRIVATE ${arg_USES} treadle_test_support GTest::gtest GTest::gtest_main)
   target_compile_options(${name}_test PRIVATE ${test_options})
   treadle_use_precompiled(${name}_test treadle_test_headers)
-  add_test(NAME ${name} COMMAND ${name}_test)
+  if(NOT arg_UNLISTED)
+    add_test(NAME ${name} COMMAND ${name}_test)
+  endif()
 endfunction()
 
 file(GLOB suites */CMakeLists.txt)

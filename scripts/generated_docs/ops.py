@@ -10,7 +10,7 @@ from pathlib import Path
 from . import NOTICE, DocsError
 
 # Those that every developer's machine has, so that the page is the same wherever it is written.
-BACK_ENDS = ("reference", "cpu", "blas", "opencl")
+BACK_ENDS = ("reference", "cpu", "blas", "opencl", "vulkan")
 
 # A line of the harness's CSV.
 Row = Mapping[str, str]

@@ -119,7 +119,7 @@ check_tidy() {
 check_tests() { scripts/test; }
 
 check_docs() {
-  require_packages python3 pocl-opencl-icd
+  require_packages python3
   build_for_tests release treadle
   scripts/generate-docs --check --treadle build/bin/treadle
 }
@@ -150,6 +150,34 @@ check_opencl() {
   $sample || TREADLE_GPU_LANES=64 harness release opencl:0 1
   $sample || build/bin/run_harness --grad opencl:0
   $sample || { build_for_tests release names_test && TREADLE_TEST_DEVICE=opencl:0 build/bin/names_test --gtest_filter='Ggml*'; }
+}
+
+# validated COMMAND... Runs it on lavapipe, and fails if the Khronos validation layer was absent or had anything to say.
+validated() {
+  local settings=$root/build/vk_layer_settings.txt log=$root/build/validation.log
+  printf 'khronos_validation.%s\n' "log_filename = $log" 'debug_action = VK_DBG_LAYER_ACTION_LOG_MSG' \
+    'report_flags = error,warn,perf,info' 'enables = VK_VALIDATION_FEATURE_ENABLE_SYNCHRONIZATION_VALIDATION_EXT' >"$settings"
+  rm -f "$log"
+  VK_ICD_FILENAMES=/usr/share/vulkan/icd.d/lvp_icd.$(uname -m).json VK_INSTANCE_LAYERS=VK_LAYER_KHRONOS_validation \
+    VK_LAYER_SETTINGS_PATH=$settings "$@"
+  grep -q 'Current Enables: .*SYNCHRONIZATION_VALIDATION' "$log" || die "the validation layer did not run"
+  ! grep -E 'Validation (Error|Warning|Performance)' "$log" || die "the validation layer found faults"
+}
+
+check_vulkan() {
+  require_packages vulkan-validationlayers
+  build_for_tests release treadle run_harness vulkan_test engine_vulkan_test
+  validated build/bin/vulkan_test --gtest_brief=1
+  validated build/bin/engine_vulkan_test --gtest_brief=1
+  validated harness release vulkan:0 40
+  if $sample; then return; fi
+  # Subgroups of 4 lanes, and then none.
+  LP_NATIVE_VECTOR_WIDTH=128 validated build/bin/run_harness vulkan:0 2 12
+  TREADLE_GPU_SUBGROUPS=off TREADLE_GPU_BYTE_DOTS=off validated build/bin/run_harness vulkan:0 2 12
+  # Each program that opens Vulkan starts the layer's log afresh.
+  for model in decoder encoder; do
+    TREADLE_TEST_DEVICE=vulkan:0 validated pytest-3 -q tests/live/test_device_models.py -k $model
+  done
 }
 
 # Sets $cuda to a folder with CUDA's headers, and puts NVRTC on the loader's path.
@@ -192,8 +220,8 @@ check_old_cpu() {
   on_x86
   require_packages qemu-user
   build_for_tests release treadle run_harness
-  # The OpenCL drivers of this machine are not ours to test.
-  OCL_ICD_VENDORS=/nonexistent qemu-x86_64 -cpu Nehalem build/bin/treadle devices
+  # The drivers of this machine are not ours to test.
+  OCL_ICD_VENDORS=/nonexistent VK_ICD_FILENAMES=/nonexistent qemu-x86_64 -cpu Nehalem build/bin/treadle devices
   harness release best 10 qemu-x86_64 -cpu Nehalem
 }
 

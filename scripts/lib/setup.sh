@@ -58,6 +58,7 @@ require_build_packages() {
 require_test_packages() {
   require_build_packages
   require_packages libgtest-dev libgmock-dev python3-pytest openssl pocl-opencl-icd libopenblas-dev
+  require_packages glslc libvulkan-dev mesa-vulkan-drivers
 }
 
 # Ends the script. Where there is no apt to ask, a missing package is the likely cause.

@@ -13,6 +13,7 @@
 #include "backends/gpu/gpu_device.h"
 #include "backends/gpu/hip/hip_driver.h"
 #include "backends/gpu/opencl/opencl_driver.h"
+#include "backends/gpu/vulkan/vulkan_driver.h"
 #include "backends/plugin/loader.h"
 #include "backends/plugin/plugin_device.h"
 #include "backends/reference/reference_device.h"
@@ -23,7 +24,7 @@ namespace treadle {
 namespace {
 
 #if defined(TREADLE_GPU)
-constexpr std::array kVendors = {&gpu::kCuda, &gpu::kHip, &gpu::kOpenCl};
+constexpr std::array kVendors = {&gpu::kCuda, &gpu::kHip, &gpu::kOpenCl, &gpu::kVulkan};
 
 std::unique_ptr<Device> open_gpu(const gpu::Vendor& vendor, int index) {
   return gpu::make_gpu_device(vendor.open(index), gpu::Settings::from_environment());
@@ -148,7 +149,7 @@ std::vector<std::string> device_names() {
 
 std::vector<std::string> absent_back_ends() {
   std::vector<std::string> lines;
-  if (kVendors.empty()) lines.emplace_back("cuda, hip and opencl are absent: this build has TREADLE_GPU off");
+  if (kVendors.empty()) lines.emplace_back("cuda, hip, opencl and vulkan are absent: this build has TREADLE_GPU off");
   for (const Family& family : all_families()) {
     if (Census census = census_of(family); !census.absence.empty()) lines.push_back(std::move(census.absence));
   }

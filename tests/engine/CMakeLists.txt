@@ -24,4 +24,5 @@ treadle_test(batcher SOURCES batcher_state_test.cpp batcher_test.cpp generation_
 if(TREADLE_GPU)
   treadle_test(engine_opencl SOURCES opencl_test.cpp USES treadle_random_model treadle_strict_driver)
   set_tests_properties(engine_opencl PROPERTIES ENVIRONMENT "POCL_DEVICES=pthread pthread")
+  treadle_test(engine_vulkan UNLISTED SOURCES vulkan_test.cpp USES treadle_random_model)
 endif()

@@ -1,11 +1,13 @@
 # A new file changes its folder. CONFIGURE_DEPENDS would leave every build with something to do.
-set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS calls kernels)
-file(GLOB shared_sources calls/*.h kernels/*.cl)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS calls kernels vulkan/kernels)
+file(GLOB shared_sources calls/*.h kernels/*.cl vulkan/kernels/*.cl)
 add_custom_command(OUTPUT embedded.cpp
   COMMAND ${CMAKE_COMMAND} -DOUTPUT=embedded.cpp -DROOT=${PROJECT_SOURCE_DIR}/src "-DFILES=${shared_sources}"
           -DHEADER=backends/gpu/embedded.h -DNAMESPACE=treadle::gpu -P ${PROJECT_SOURCE_DIR}/cmake/embed.cmake
   DEPENDS ${shared_sources} ${PROJECT_SOURCE_DIR}/cmake/embed.cmake
   VERBATIM)
+
+treadle_layer(kernel_source SOURCES embedded.cpp source.cpp USES treadle_formats)
 
 treadle_layer(gpu
   SOURCES
@@ -17,7 +19,6 @@ treadle_layer(gpu
     cuda_like/api.cpp
     cuda_like/compiler.cpp
     cuda_like/stream_driver.cpp
-    embedded.cpp
     functions.cpp
     gemm.cpp
     gpu_device.cpp
@@ -38,7 +39,6 @@ treadle_layer(gpu
     recording.cpp
     runtime.cpp
     settings.cpp
-    source.cpp
     steps.cpp
     steps/attention.cpp
     steps/convolution.cpp
@@ -61,5 +61,6 @@ treadle_layer(gpu
     steps/state_scan.cpp
     steps/weight.cpp
     views.cpp
-  USES treadle_compile)
+  USES treadle_compile treadle_kernel_source)
+add_subdirectory(vulkan)
 target_link_libraries(treadle_backends PUBLIC treadle_gpu)

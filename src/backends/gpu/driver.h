@@ -11,6 +11,7 @@
 
 #include "backends/gpu/calls/context.h"
 #include "backends/gpu/gemm.h"
+#include "backends/gpu/source.h"
 #include "backends/gpu/target.h"
 #include "treadle/error.h"
 
@@ -57,12 +58,14 @@ class Module : public Handle {
   virtual std::unique_ptr<Function> function(const std::string& name, int group_size) = 0;
 
   /// What Driver::load() takes.
-  virtual std::vector<std::byte> binary() const = 0;
+  virtual std::vector<std::byte> binary() const { return {}; }
 };
 
 /// One launch. The kernel's parameters are a pointer and a 64-bit offset for each region, the call, and the context.
 struct Dispatch {
-  static constexpr std::size_t kMaxRegions = 20;
+  static constexpr std::size_t kMaxRegions = kMostRegions;
+  /// The least that OpenCL promises for all of a kernel's parameters.
+  static constexpr std::size_t kParameterBytes = 1024;
   /// HIP counts the items of a launch in 32 bits.
   static constexpr std::int64_t kMaxItems = std::int64_t{1} << 31;
 
@@ -99,6 +102,8 @@ struct DriverInfo {
   std::string captures;
   /// Whether the driver keeps compiled kernels on disk itself.
   bool caches_kernels = false;
+  /// The width of its subgroups, if that is not the target's count of lanes.
+  int subgroup_width = 0;
 };
 
 /// The part of a driver that a pool needs.
@@ -121,9 +126,14 @@ class Allocator : public Handle {
 /// MemoryError if memory ran out, and otherwise DeviceError.
 class Driver : public Allocator {
  public:
-  /// The error of a failed build holds its log.
-  virtual std::unique_ptr<Module> compile(const std::string& source) = 0;
-  virtual std::unique_ptr<Module> load(std::span<const std::byte> binary) = 0;
+  /// A driver either compiles any source, or has some modules built in. The error of a failed build holds its log.
+  virtual std::unique_ptr<Module> compile(const std::string& /*source*/) { throw DeviceError("it has no compiler"); }
+  virtual std::unique_ptr<Module> load(std::span<const std::byte> /*binary*/) {
+    throw DeviceError("it has no compiler");
+  }
+  virtual std::unique_ptr<Module> built_in(const Variant& /*variant*/, const Target& /*target*/) { return nullptr; }
+  /// Any thread may ask.
+  virtual bool offers(const Variant& /*variant*/) const { return true; }
 
   /// Both are queued, and allocate nothing.
   virtual void launch(const Dispatch& dispatch) = 0;

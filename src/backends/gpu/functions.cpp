@@ -14,6 +14,7 @@ Functions::Functions(Driver& driver, const Target& target, const Settings& setti
 const Function& Functions::get(const Variant& variant, const std::string& kernel) {
   const std::string label = to_string(variant);
   Compiled& compiled = variants_[label];
+  if (compiled.module == nullptr) compiled.module = driver_.built_in(variant, target_);
   if (compiled.module == nullptr) {
     const std::string source = assemble(variant, target_);
     compiled.module = load(source);

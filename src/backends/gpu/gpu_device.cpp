@@ -17,9 +17,11 @@ namespace {
 
 std::vector<std::string> features_of(const Runtime& runtime) {
   const Target& target = runtime.target;
-  std::vector<std::string> features = {
-      std::string(runtime.replay_mode()), fmt::format("pool: {}", runtime.pool->name()),
-      fmt::format("{}subgroups of {} lanes", target.subgroups ? "" : "emulated ", target.lanes)};
+  const int width = runtime.driver->info().subgroup_width;
+  std::vector<std::string> features = {std::string(runtime.replay_mode()),
+                                       fmt::format("pool: {}", runtime.pool->name()),
+                                       fmt::format("{}subgroups of {} lanes", target.subgroups ? "" : "emulated ",
+                                                   target.subgroups && width > 0 ? width : target.lanes)};
   if (target.byte_dots) features.emplace_back("int8 dot products");
   if (target.matrix_cores) features.emplace_back("matrix cores");
   if (target.blas) features.emplace_back("BLAS");
@@ -82,7 +84,13 @@ class GpuDevice final : public Device, public Peer {
 
  private:
   Recipe recipe(const NodeSpec& spec) const {
-    return writes_nothing(spec) ? Recipe(runtime_->target) : recipe_for(spec, runtime_->target);
+    Recipe recipe = writes_nothing(spec) ? Recipe(runtime_->target) : recipe_for(spec, runtime_->target);
+    for (const Recipe::Command& command : recipe.commands()) {
+      const auto* launch = std::get_if<Recipe::Launch>(&command);
+      if (launch != nullptr && !runtime_->driver->offers(launch->variant))
+        recipe.refuse("it has no kernel for this op");
+    }
+    return recipe;
   }
 
   std::shared_ptr<Runtime> runtime_;

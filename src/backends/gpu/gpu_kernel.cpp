@@ -19,7 +19,7 @@ Region absent(Region any) { return {any.memory, -1}; }
 GpuKernel::GpuKernel(std::shared_ptr<Runtime> runtime, const NodeSpec& spec, Recipe recipe)
     : runtime_(std::move(runtime)),
       spec_(spec),
-      may_fault_(spec.has_live_rows || std::ranges::any_of(spec.inputs, holds_indices)),
+      may_fault_(runtime_->target.cuts_loops || spec.has_live_rows || std::ranges::any_of(spec.inputs, holds_indices)),
       recipe_(std::move(recipe)) {
   const std::scoped_lock lock(runtime_->mutex);
   for (const Recipe::Command& command : recipe_.commands()) {

@@ -44,6 +44,10 @@ void LaunchQueue::report_faults(std::span<const Launch> launches) {
   runtime_->driver->download(fault_.region(), std::as_writable_bytes(std::span(&fault, 1)));
   if (fault.is_raised == 0) return;
   clear_fault();
+  if (fault.kind == kCutLoop) {
+    fail<DeviceError>("{}: {} ends a kernel after 65,535 turns of its loops, and this one needs more",
+                      kernel_of(launches[fault.step]).op(), runtime_->driver->info().name);
+  }
   fail<IndexError>("{}: {} {} is outside [0, {})", kernel_of(launches[fault.step]).op(), kFaultNouns[fault.kind],
                    fault.value, fault.limit);
 }

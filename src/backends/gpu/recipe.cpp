@@ -7,8 +7,6 @@ namespace treadle::gpu {
 namespace {
 
 constexpr std::int64_t kPartAlignment = 64;
-/// The least that OpenCL promises for all of a kernel's parameters.
-constexpr std::size_t kParameterBytes = 1024;
 
 }  // namespace
 
@@ -28,7 +26,7 @@ Operand Recipe::table(std::span<const std::byte> bytes) {
 void Recipe::add_launch(Launch launch, std::span<const std::byte> call) {
   // The count of live rows and the fault follow the operands.
   const std::size_t regions = launch.operands.size() + 2;
-  if (regions > Dispatch::kMaxRegions || 16 * regions + call.size() + sizeof(Context) > kParameterBytes) {
+  if (regions > Dispatch::kMaxRegions || 16 * regions + call.size() + sizeof(Context) > Dispatch::kParameterBytes) {
     fail<DeviceError>("the kernel {} has more parameters than a device must take", launch.kernel);
   }
   launch.call.assign(call.begin(), call.end());

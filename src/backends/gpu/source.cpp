@@ -12,6 +12,14 @@ namespace treadle::gpu {
 namespace {
 
 constexpr std::string_view kKernels = "backends/gpu/kernels/";
+constexpr std::string_view kVulkanKernels = "backends/gpu/vulkan/kernels/";
+
+std::string_view name_of(std::string_view path) { return path.substr(path.rfind('/') + 1); }
+
+const EmbeddedFile* find_file(std::string_view path) {
+  const auto file = std::ranges::find(embedded_files(), path, &EmbeddedFile::path);
+  return file == embedded_files().end() ? nullptr : &*file;
+}
 
 std::string upper_case(std::string_view text) {
   std::string result;
@@ -25,25 +33,28 @@ bool is_for_the_host(std::string_view line) {
   return std::ranges::any_of(starts, [&](std::string_view start) { return line.starts_with(start); });
 }
 
-/// Joins files into one text that is both C and C++, with the lines numbered as in the files.
+/// Joins files into one text that is both C and C++, or nearly GLSL, with the lines numbered as in the files.
 class Assembler {
  public:
+  explicit Assembler(Language language) : is_glsl_(language == Language::glsl) {}
+
   void define(const Define& define) { text_ += fmt::format("#define {} {}\n", define.name, define.value); }
 
   /// A file is included once, at its first mention, even under a condition that is false.
   void include(std::string_view path) {
-    const auto file = std::ranges::find(embedded_files(), path, &EmbeddedFile::path);
-    if (file == embedded_files().end()) fail<DeviceError>("there is no kernel source {}", path);
+    const EmbeddedFile* file = is_glsl_ ? find_file(fmt::format("{}{}", kVulkanKernels, name_of(path))) : nullptr;
+    if (file == nullptr) file = find_file(path);
+    if (file == nullptr) fail<DeviceError>("there is no kernel source {}", path);
     if (!included_.insert(file->path).second) return;
 
-    number_from(1, path);
+    number_from(1, file->path);
     std::string_view rest = file->text;
     for (int number = 1; !rest.empty(); ++number) {
       const std::string_view line = rest.substr(0, rest.find('\n'));
       rest.remove_prefix(std::min(line.size() + 1, rest.size()));
       if (constexpr std::string_view start = "#include \""; line.starts_with(start)) {
         include(line.substr(start.size(), line.rfind('"') - start.size()));
-        number_from(number + 1, path);
+        number_from(number + 1, file->path);
       } else {
         add(line);
       }
@@ -57,7 +68,7 @@ class Assembler {
 
   void add(std::string_view line) {
     // In C, a struct's name is not yet a type.
-    if (constexpr std::string_view start = "struct "; line.starts_with(start) && line.ends_with(" {")) {
+    if (constexpr std::string_view start = "struct "; !is_glsl_ && line.starts_with(start) && line.ends_with(" {")) {
       text_ += fmt::format("typedef struct {0} {0}; ", line.substr(start.size(), line.size() - start.size() - 2));
     }
     if (!is_for_the_host(line)) text_ += line;
@@ -69,6 +80,7 @@ class Assembler {
     text_ += '\n';
   }
 
+  bool is_glsl_;
   std::string text_;
   std::set<std::string_view> included_;
   bool is_in_signature_ = false;
@@ -76,6 +88,7 @@ class Assembler {
 
 std::string_view dialect_of(Language language) {
   if (language == Language::opencl) return "dialect_opencl.cl";
+  if (language == Language::glsl) return "dialect_glsl.cl";
   return language == Language::cuda ? "dialect_cuda.cl" : "dialect_hip.cl";
 }
 
@@ -88,10 +101,10 @@ std::string to_string(const Variant& variant) {
 }
 
 std::string assemble(const Variant& variant, const Target& target) {
-  Assembler assembler;
+  Assembler assembler(target.language);
   assembler.define({"GROUP_SIZE", variant.group_size});
   assembler.define({"LANES", target.lanes});
-  assembler.define({"HAS_SUBGROUPS", target.subgroups});
+  if (target.language != Language::glsl) assembler.define({"HAS_SUBGROUPS", target.subgroups});
   assembler.define({"HAS_BYTE_DOTS", target.byte_dots});
   assembler.define({"HAS_MATRIX_CORES", target.matrix_cores});
   assembler.define({"HAS_OVERLAP", target.overlaps});
@@ -102,6 +115,7 @@ std::string assemble(const Variant& variant, const Target& target) {
   for (const std::string_view file : {dialect_of(target.language), std::string_view("dialect.cl"), variant.file}) {
     assembler.include(fmt::format("{}{}", kKernels, file));
   }
+  if (target.language == Language::glsl) assembler.include("loop_check.cl");
   return assembler.text();
 }
 

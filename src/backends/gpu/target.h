@@ -4,7 +4,7 @@
 
 namespace treadle::gpu {
 
-enum class Language : std::uint8_t { opencl, cuda, hip };
+enum class Language : std::uint8_t { opencl, cuda, hip, glsl };
 
 /// All that the choice and the source of a kernel may depend on.
 struct Target {
@@ -22,6 +22,8 @@ struct Target {
   bool blas = false;
   /// Whether a kernel starts while those before it still run.
   bool overlaps = false;
+  /// Whether long loops are ended early, which each kernel then reports as a fault.
+  bool cuts_loops = false;
   /// Whether packing gives a weight the device's own layout, or leaves it as it is.
   bool repacks = true;
 };

@@ -16,6 +16,8 @@ treadle_test(gpu
     weight_kernels_test.cpp
   USES treadle_strict_driver)
 
+treadle_test(vulkan SOURCES vulkan_test.cpp USES treadle_conformance)
+
 # For the check `oclgrind`.
 add_executable(kernel_cases kernel_cases.cpp)
 target_link_libraries(kernel_cases PRIVATE treadle_conformance)
