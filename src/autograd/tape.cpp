@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "autograd/adjoints.h"
+#include "autograd/recompute.h"
 #include "base/fail.h"
 #include "core/recorder.h"
 #include "core/tensor_data.h"
@@ -14,7 +15,7 @@ namespace treadle {
 namespace {
 
 /// Passes the gradients of a node's results on to its inputs.
-void pull_back(const Record& record, Adjoints& adjoints) {
+void pull_back(const Record& record, const Recomputed& recomputed, Adjoints& adjoints) {
   const Node& node = record.node;
   std::vector<Tensor> arrived;
   for (const Tensor& output : node.outputs) arrived.push_back(adjoints.take(output));
@@ -26,7 +27,8 @@ void pull_back(const Record& record, Adjoints& adjoints) {
                              node.op.name(), to_string(node.inputs[i]));
     }
   }
-  const Gradients gradients = node.op.gradient(GradientCall(record, arrived));
+  const Record values = recomputed.substituted(record);
+  const Gradients gradients = node.op.gradient(GradientCall(values, arrived));
   for (std::size_t i = 0; i < std::min(gradients.size(), node.inputs.size()); ++i) {
     if (!record.followed[i] || !gradients[i]) continue;
     if (gradients[i].shape() != node.inputs[i].shape()) {
@@ -83,8 +85,12 @@ std::vector<Tensor> Tape::gradients(std::span<const Tensor> results, std::span<c
 
   Adjoints adjoints;
   for (std::size_t i = 0; i < results.size(); ++i) adjoints.add(results[i], result_gradients[i]);
+  Recomputed recomputed(records);
   // Each record is dropped as it is passed, and with it the values that nothing earlier needs.
-  for (; !records.empty(); records.pop_back()) pull_back(records.back(), adjoints);
+  for (; !records.empty(); records.pop_back()) {
+    recomputed.reach(records);
+    pull_back(records.back(), recomputed, adjoints);
+  }
 
   std::unordered_set<const Buffer*> taken;
   for (const Tensor& given : result_gradients) taken.insert(given.data().buffer.get());

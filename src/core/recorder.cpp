@@ -41,6 +41,12 @@ void Recorder::offer(const Node& node, const Versions& input_versions) {
   }
 }
 
+void Recorder::cut() {
+  for (Recorder* recorder : live) {
+    if (recorder->is_in_own_trace()) ++recorder->segment_;
+  }
+}
+
 bool Recorder::follows(const Tensor& tensor) const { return followed_.contains(tensor.data().buffer); }
 
 bool Recorder::is_in_own_trace() const { return trace_ == current_trace(); }
@@ -61,7 +67,7 @@ void Recorder::consider(const Node& node, const Versions& input_versions) {
   for (const Tensor& output : node.outputs) {
     if (!is_constant(output)) followed_.insert(output.data().buffer);
   }
-  records_.push_back({node, std::move(followed), input_versions, versions_of(node.outputs)});
+  records_.push_back({node, std::move(followed), input_versions, versions_of(node.outputs), segment_});
 }
 
 Recorder::Pause::Pause() { paused_.swap(live); }

@@ -23,6 +23,8 @@ struct Record {
   std::vector<bool> followed;
   Versions input_versions;
   Versions output_versions;
+  /// How many times the recorder had been cut.
+  std::int64_t segment = 0;
 };
 
 /// Until it is stopped, keeps the nodes of its thread that depend on some sources. It follows buffers, not handles, so
@@ -41,6 +43,9 @@ class Recorder {
 
   /// Shows each live recorder a node that has just run. `input_versions` are from before that.
   static void offer(const Node& node, const Versions& input_versions);
+
+  /// Starts a new segment in each live recorder.
+  static void cut();
 
   bool follows(const Tensor& tensor) const;
 
@@ -66,6 +71,7 @@ class Recorder {
   void consider(const Node& node, const Versions& input_versions);
 
   std::uint64_t trace_;
+  std::int64_t segment_ = 0;
   std::unordered_set<std::shared_ptr<Buffer>> followed_;
   std::vector<Record> records_;
 };

@@ -1,1 +1,1 @@
-treadle_test(autograd SOURCES tape_test.cpp USES treadle_conformance)
+treadle_test(autograd SOURCES recompute_test.cpp tape_test.cpp USES treadle_conformance)
