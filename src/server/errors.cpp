@@ -5,6 +5,7 @@
 
 #include "base/fail.h"
 #include "base/files.h"
+#include "text/api_messages.h"
 
 namespace treadle::server {
 namespace {
@@ -25,6 +26,12 @@ std::string_view type_of(int status) {
 
 std::string string_or_null(std::string_view text) {
   return text.empty() ? "null" : *json_string(printable(text, kMaxMessageBytes));
+}
+
+std::string param_of(const std::exception& error) {
+  if (const auto* own = dynamic_cast<const ApiError*>(&error)) return own->param();
+  const auto* field = dynamic_cast<const FieldError*>(&error);
+  return field != nullptr ? field->path() : "";
 }
 
 /// Runs before the parser, which has a wider limit, and takes NaN and Infinity as Python does.
@@ -63,7 +70,7 @@ Response error_response(const std::exception& error) {
   Response response{.status = status_of(error)};
   response.body = fmt::format(R"({{"error":{{"message":{},"type":"{}","param":{},"code":{}}}}})",
                               *json_string(printable(error.what(), kMaxMessageBytes)), type_of(response.status),
-                              string_or_null(own ? own->param() : ""), string_or_null(own ? own->code() : ""));
+                              string_or_null(param_of(error)), string_or_null(own ? own->code() : ""));
   if (response.status == 401) response.headers.emplace_back("WWW-Authenticate", "Bearer");
   if (response.status == 429 || response.status == 503) response.headers.emplace_back("Retry-After", "1");
   return response;

@@ -4,6 +4,7 @@ pkg_check_modules(utf8proc REQUIRED IMPORTED_TARGET libutf8proc)
 
 treadle_layer(text
   SOURCES
+    api_messages.cpp
     chat_request.cpp
     chat_template.cpp
     grammar/alternatives.cpp
@@ -82,5 +83,5 @@ treadle_layer(text
 
 # A template is rendered and a schema is read once for each request, and -O1 compiles that code sooner.
 get_target_property(request_sources treadle_text SOURCES)
-list(FILTER request_sources INCLUDE REGEX "^(jinja/|chat_|stream/(reply_[fg]|reply_plan|xml_)|grammar/(alternatives|json_pointers|numbers|schema|strings))")
+list(FILTER request_sources INCLUDE REGEX "^(api_|jinja/|chat_|stream/(reply_[fg]|reply_plan|xml_)|grammar/(alternatives|json_pointers|numbers|schema|strings))")
 set_source_files_properties(${request_sources} PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-O1>)

@@ -15,26 +15,7 @@
 namespace treadle::server {
 namespace {
 
-constexpr std::int64_t kMaxListItems = 1 << 16;
 constexpr std::int64_t kMaxTools = 512;
-constexpr std::int64_t kMaxMembers = 256;
-
-constexpr std::string_view kRoles[] = {"system", "developer", "user", "assistant", "tool"};
-
-/// The variables that come from the request's own fields. Those that end in "_token" come from the model.
-constexpr std::string_view kReservedVariables[] = {"messages", "tools", "chat_template", "add_generation_prompt",
-                                                   "continue_final_message"};
-
-bool mentions(std::string_view source, std::string_view word) { return source.find(word) != std::string_view::npos; }
-
-/// The `function` of a tool, of a call or of a choice of tool.
-JsonValue function_of(const JsonValue& item) {
-  check_size(item, kMaxMembers);
-  if (item.get_or<std::string>("type", "function") != "function") refuse(item.at("type"), R"(must be "function")");
-  JsonValue function = item.at("function");
-  check_size(function, kMaxMembers);
-  return function;
-}
 
 std::string tool_name(const JsonValue& tool) { return function_of(tool).get<std::string>("name"); }
 
@@ -84,75 +65,6 @@ ToolChoice read_tool_choice(const JsonValue& body) {
   return choice;
 }
 
-/// Parts are joined by line breaks, as every template takes a string and few take a list.
-std::string read_content(const JsonValue& content) {
-  if (content.is_string()) return content.as<std::string>();
-  if (!content.is_array()) content.fail_expecting("a string or an array of parts");
-  std::string text;
-  const char* separator = "";
-  for (const JsonValue& part : elements_up_to(content, kMaxListItems)) {
-    const auto type = part.get<std::string>("type");
-    if (type != "text" && type != "refusal") {
-      refuse(part, fmt::format("has the type '{}', but only text is supported", printable(type)));
-    }
-    text += std::exchange(separator, "\n") + part.get<std::string>(type);
-  }
-  return text;
-}
-
-/// The API has a call's arguments as JSON text, and templates take an object.
-Json read_call(const JsonValue& call) {
-  const JsonValue function = function_of(call);
-  Json arguments = Json::object();
-  if (const std::optional<JsonValue> field = function.child("arguments"); field && field->dump() != R"("")") {
-    arguments = field->is_string() ? parse_json(field->as<std::string>(), field->where()) : field->json();
-    if (!arguments.is_object()) field->fail_expecting("the text of a JSON object");
-  }
-  Json converted;
-  if (const auto id = call.find<std::string>("id")) converted["id"] = *id;
-  converted["type"] = "function";
-  converted["function"]["name"] = function.get<std::string>("name");
-  converted["function"]["arguments"] = std::move(arguments);
-  return converted;
-}
-
-Json read_message(const JsonValue& message, std::string_view source) {
-  const auto role = message.get<std::string>("role");
-  check_size(message, kMaxMembers);
-  if (std::ranges::count(kRoles, role) == 0) {
-    refuse(message.at("role"), R"(must be "system", "developer", "user", "assistant" or "tool")");
-  }
-  for (const char* name : {"audio", "function_call"}) {
-    if (message.contains(name)) refuse(message.at(name), "is not supported");
-  }
-
-  Json converted = message.json();
-  if (role == "developer" && !mentions(source, "developer")) converted["role"] = "system";
-  std::optional<JsonValue> content = role == "assistant" ? message.child("content") : message.at("content");
-  if (!content) content = message.child("refusal");
-  converted["content"] = content ? read_content(*content) : "";
-
-  // A template takes even an empty list for a sign of calls, and never sees a null.
-  Json& calls = converted["tool_calls"] = nullptr;
-  if (const std::optional<JsonValue> field = message.child("tool_calls")) {
-    for (const JsonValue& call : elements_up_to(*field, kMaxListItems)) calls.push_back(read_call(call));
-    if (!calls.is_null() && !mentions(source, "tool_calls")) refuse(*field, "would be dropped by the chat template");
-  }
-  return converted;
-}
-
-Json read_variables(const JsonValue& body) {
-  const std::optional<JsonValue> given = body.child("chat_template_kwargs");
-  if (!given) return Json::object();
-  check_size(*given, kMaxMembers);
-  for (const auto& [name, value] : given->members()) {
-    if (name.ends_with("_token") || std::ranges::count(kReservedVariables, name) > 0) {
-      refuse(value, "is a variable that only the server may set");
-    }
-  }
-  return given->json();
-}
-
 void set_effort(const JsonValue& field, std::string_view source, Json& variables) {
   const auto effort = field.as<std::string>();
   if (effort == "none" && mentions(source, "enable_thinking")) {
@@ -164,40 +76,12 @@ void set_effort(const JsonValue& field, std::string_view source, Json& variables
   }
 }
 
-/// Turns the arguments of each call back into text. False if there is no call.
-bool spell_arguments(Json& messages) {
-  bool has_calls = false;
-  for (Json& message : messages) {
-    for (Json& call : message["tool_calls"]) {
-      Json& arguments = call["function"]["arguments"];
-      arguments = arguments.dump();
-      has_calls = true;
-    }
-  }
-  return has_calls;
-}
-
 MarkedText render(const ServedModel& model, Json variables) {
   try {
-    return model.chat_template->render(variables, model.chat_defaults);
+    return render_conversation(*model.chat_template, std::move(variables), model.chat_defaults);
   } catch (const ValueError& error) {
-    // A few templates join a call's arguments to a string, and fail on an object.
-    try {
-      if (spell_arguments(variables["messages"])) return model.chat_template->render(variables, model.chat_defaults);
-    } catch (const ValueError&) {  // NOLINT(bugprone-empty-catch): the first error is the one to tell
-    }
-    fail<ValueError>("request: messages do not suit the chat template: {}", error.what());
+    fail<ValueError>("request: {}", error.what());
   }
-}
-
-/// That of the template which renders the request.
-std::string source_of(const ServedModel& model, bool shows_tools) {
-  if (!model.chat_template) {
-    fail<UnsupportedError>("the model '{}' has no chat template: use /v1/completions, or serve it with one",
-                           model.name());
-  }
-  auto sources = model.chat_template->sources();
-  return std::move(sources[shows_tools && sources.contains("tool_use") ? "tool_use" : "default"]);
 }
 
 }  // namespace
@@ -205,10 +89,13 @@ std::string source_of(const ServedModel& model, bool shows_tools) {
 Conversation::Conversation(const JsonValue& body, const ServedModel& model) {
   const ToolChoice choice = read_tool_choice(body);
   shows_tools = !choice.shown.empty();
-  const std::string source = source_of(model, shows_tools);
-  if (shows_tools && !mentions(source, "tools")) refuse(body.at("tools"), "would be dropped by the chat template");
+  if (!model.chat_template) {
+    fail<UnsupportedError>("the model '{}' has no chat template: use /v1/completions, or serve it with one",
+                           model.name());
+  }
+  const std::string source = template_source(*model.chat_template, body, shows_tools);
 
-  Json variables = read_variables(body);
+  Json variables = read_template_variables(body);
   for (const JsonValue& tool : choice.shown) {
     const std::string name = tool_name(tool);
     variables["tools"].push_back(tool.json());
@@ -220,11 +107,7 @@ Conversation::Conversation(const JsonValue& body, const ServedModel& model) {
   reply.must_call = choice.must_call;
   reply.several_calls = body.get_or("parallel_tool_calls", true) && !choice.named;
 
-  Json messages = Json::array();
-  for (const JsonValue& message : elements_up_to(body.at("messages"), kMaxListItems)) {
-    messages.push_back(read_message(message, source));
-  }
-  if (messages.empty()) refuse(body.at("messages"), "must hold at least one message");
+  Json messages = read_messages(body, source);
   const bool continues = body.get_or("continue_final_message", false);
   if (continues) reply.continued = messages.back()["content"].get<std::string>();
 

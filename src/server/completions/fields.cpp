@@ -114,9 +114,8 @@ void log_unknown(const std::string& name) {
 }  // namespace
 
 void refuse(const JsonValue& field, std::string_view reason, std::string code) {
-  const std::string place = field.where();
-  const std::string path = place.substr(std::min(place.size(), field.source().size() + std::string_view(": ").size()));
-  throw ApiError(400, fmt::format("{} {}", place, reason), std::move(code), path);
+  const FieldError error(field, reason);
+  throw ApiError(400, error.what(), std::move(code), error.path());
 }
 
 void refuse_unsupported_fields(const JsonValue& body, Dialect dialect) {
@@ -159,15 +158,5 @@ T number_within(const JsonValue& field, T least, T most) {
 
 template float number_within(const JsonValue& field, float least, float most);
 template std::int64_t number_within(const JsonValue& field, std::int64_t least, std::int64_t most);
-
-std::vector<JsonValue> elements_up_to(const JsonValue& list, std::int64_t most) {
-  if (list.is_array()) check_size(list, most);
-  return list.elements();
-}
-
-void check_size(const JsonValue& container, std::int64_t most) {
-  const std::int64_t size = std::ssize(container.json());
-  if (size > most) refuse(container, fmt::format("has {} items, but the limit is {}", size, most));
-}
 
 }  // namespace treadle::server

@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "io/json.h"
+#include "text/api_messages.h"
 
 namespace treadle::server {
 
@@ -33,11 +34,5 @@ std::optional<JsonValue> find_any(const JsonValue& body, std::initializer_list<s
 /// For `float` and `std::int64_t`.
 template <class T>
 T number_within(const JsonValue& field, T least, T most);
-
-/// The elements of an array. Too many are refused before any is looked at.
-std::vector<JsonValue> elements_up_to(const JsonValue& list, std::int64_t most);
-
-/// The same check for an array or an object.
-void check_size(const JsonValue& container, std::int64_t most);
 
 }  // namespace treadle::server
