@@ -59,6 +59,32 @@ void FloatRows::read(const std::byte* base, Interval rows, Interval columns, flo
   }
 }
 
+std::int64_t FloatRows::turn_panels(const std::byte* base, Interval rows, Interval columns, float* buffer,
+                                    float* panels) const {
+  const DType dtype = rows_.layout().dtype;
+  const std::int64_t lanes = kernels_->lanes;
+  if (!panels_ || !is_float(dtype) || rows.first % lanes != 0) return 0;
+  const std::int64_t width = kernels_->panel_width;
+  // A stored row is padded with zeros to whole steps, and so to whole panels.
+  const std::int64_t filled = round_up(columns.count, width);
+  std::array<const float*, kWidestPanel> starts;
+  std::int64_t done = 0;
+  for (; done + lanes <= rows.count; done += lanes) {
+    const std::byte* stored =
+        base + (rows.first + done) / lanes * panels_->panel_bytes() + panels_->bytes(columns.first);
+    if (dtype != DType::f32) rows_.decode(stored, buffer, filled * lanes);
+    const float* values = dtype == DType::f32 ? reinterpret_cast<const float*>(stored) : buffer;
+    for (std::int64_t lane = 0; lane < lanes; ++lane) starts[lane] = values + lane * lanes;
+    for (std::int64_t left = 0; left < filled; left += width) {
+      float* out = panels + left * rows.count + done * width;
+      for (std::int64_t at = 0; at < width; at += lanes) {
+        kernels_->transpose(starts.data(), (left + at) * lanes, lanes, out + at, width);
+      }
+    }
+  }
+  return done;
+}
+
 void StoredFactor::read_stored(Interval rows, Interval columns, float* buffer, const float** starts) const {
   if (picks_ == nullptr) {
     source_.read(base_, {first_row_ + rows.first, rows.count}, columns, buffer, starts);
@@ -104,7 +130,9 @@ void StoredFactor::pack_panels(Interval rows, Interval columns, float* buffer, f
     return;
   }
   std::array<const float*, kDealtRows> starts;
-  for (std::int64_t done = 0; done < rows.count; done += kDealtRows) {
+  const Interval stored{first_row_ + rows.first, rows.count};
+  std::int64_t done = picks_ == nullptr ? source_.turn_panels(base_, stored, columns, buffer, panels) : 0;
+  for (; done < rows.count; done += kDealtRows) {
     const std::int64_t some = std::min(kDealtRows, rows.count - done);
     read_stored({rows.first + done, some}, columns, buffer, starts.data());
     kernels.deal(starts.data(), some, columns.count, panels + done * width, rows.count * width);

@@ -55,6 +55,10 @@ class FloatRows {
   /// Points to some rows, which lie in one matrix of the last two axes. They are converted into `buffer` if need be.
   void read(const std::byte* base, Interval rows, Interval columns, float* buffer, const float** starts) const;
 
+  /// If the tensor is packed floats, does Factor::pack_panels() for as many of the first rows as fill its own panels,
+  /// and returns their number. Those are stored by column, so they need only be transposed.
+  std::int64_t turn_panels(const std::byte* base, Interval rows, Interval columns, float* buffer, float* panels) const;
+
  private:
   const MatmulKernels* kernels_;
   Rows rows_;

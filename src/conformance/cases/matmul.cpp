@@ -112,7 +112,7 @@ void add_matmul_cases(Cases& cases) {
 
   for (const bool packed : {true, false}) {
     for (const DType type : weight_types()) add_decoded(cases, type, packed, 19, 301);
-    add_decoded(cases, DType::q4_0, packed, 275, 64);
+    for (const DType type : {DType::q4_0, DType::bf16}) add_decoded(cases, type, packed, 275, 64);
   }
 
   add_timed_product(cases, {{512, 2048}, {2048, 2048}});
