@@ -23,13 +23,6 @@ constexpr auto kPlainInterval = 5s;
 constexpr int kNarrowestBar = 8;
 constexpr int kWidestBar = 30;
 
-std::string format_duration(double seconds) {
-  const auto whole = static_cast<std::int64_t>(std::ceil(std::min(seconds, 1e9)));
-  if (whole < 60) return fmt::format("{} s", whole);
-  if (whole < 3600) return fmt::format("{} min {} s", whole / 60, whole % 60);
-  return fmt::format("{} h {} min", whole / 3600, whole / 60 % 60);
-}
-
 /// A pipe's is not, until it ends.
 bool is_total_known(const Progress& progress) { return progress.total >= 0; }
 
@@ -71,6 +64,13 @@ std::string terminal_line(const Progress& progress, const std::string& figures, 
 }
 
 }  // namespace
+
+std::string format_duration(double seconds) {
+  const auto whole = static_cast<std::int64_t>(std::ceil(std::min(seconds, 1e9)));
+  if (whole < 60) return fmt::format("{} s", whole);
+  if (whole < 3600) return fmt::format("{} min {} s", whole / 60, whole % 60);
+  return fmt::format("{} h {} min", whole / 3600, whole / 60 % 60);
+}
 
 ProgressBar::ProgressBar(std::FILE* stream)
     : stream_(stream), is_terminal_(::isatty(::fileno(stream)) != 0 && environment("TERM") != "dumb") {}

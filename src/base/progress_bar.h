@@ -9,6 +9,9 @@
 
 namespace treadle {
 
+/// Such as "2 min 5 s".
+std::string format_duration(double seconds);
+
 /// Shows one task after another: on a terminal as a line that is redrawn, elsewhere as a plain line every few seconds.
 /// A task that ends within moments shows nothing.
 class ProgressBar {

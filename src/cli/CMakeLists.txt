@@ -5,11 +5,13 @@ pkg_check_modules(libedit REQUIRED IMPORTED_TARGET libedit)
 
 add_executable(treadle
   bench.cpp
+  chart.cpp
   chat.cpp
   conversation.cpp
   convert.cpp
   devices.cpp
   embed.cpp
+  finetune.cpp
   inspect.cpp
   line_editor.cpp
   load/client.cpp
@@ -40,7 +42,8 @@ target_link_libraries(treadle PRIVATE CLI11::CLI11 CURL::libcurl PkgConfig::libe
   treadle_conformance
   treadle_engine
   treadle_hub
-  treadle_server)
+  treadle_server
+  treadle_train)
 
 # Parsing arguments takes no time to speak of, and optimising CLI11 takes the compiler a lot.
 set_source_files_properties(parser.cpp PROPERTIES COMPILE_OPTIONS -O0

@@ -25,6 +25,7 @@ std::unique_ptr<Command> make_chat_command();
 std::unique_ptr<Command> make_convert_command();
 std::unique_ptr<Command> make_devices_command();
 std::unique_ptr<Command> make_embed_command();
+std::unique_ptr<Command> make_finetune_command();
 std::unique_ptr<Command> make_inspect_command();
 std::unique_ptr<Command> make_load_test_command();
 std::unique_ptr<Command> make_perplexity_command();

@@ -19,6 +19,7 @@ std::vector<CommandEntry> commands() {
       {"serve", "Answer the OpenAI API over HTTP", make_serve_command},
       {"embed", "Turn each line of a file into a vector", make_embed_command},
       {"rerank", "Order the lines of a file by how well they answer a query", make_rerank_command},
+      {"finetune", "Train a LoRA adapter on texts or chats", make_finetune_command},
       {"tokenize", "Turn text into token ids", make_tokenize_command},
       {"template", "Render a chat template", make_template_command},
       {"convert", "Write a model as GGUF, quantised or not", make_convert_command},

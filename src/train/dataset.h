@@ -1,0 +1,50 @@
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/progress.h"
+#include "models/checkpoint.h"
+#include "train/chat_turns.h"
+
+namespace treadle::train {
+
+struct ReadOptions {
+  /// Whether a passage that is too long loses its end. If not, it is refused.
+  bool truncate = false;
+  bool parse_special = false;
+};
+
+/// In seconds since 1970, as if the local time were UTC.
+std::int64_t local_time_now();
+
+/// Reads examples for one model.
+class DataReader {
+ public:
+  /// `longest` is the most tokens in a passage, by default the model's. Its template is shown `local_time`.
+  DataReader(const Checkpoint& checkpoint, std::optional<std::int64_t> longest, const ReadOptions& options,
+             std::int64_t local_time);
+
+  const Tokenizer& tokenizer() const { return form_.tokenizer; }
+
+  /// JSON Lines of {"text"} or {"messages"}, or standard input for "-". Each passage ends with a token that is learned.
+  /// Throws an error that names the first line which is malformed, is too long or has nothing to learn.
+  std::vector<Example> read(const std::filesystem::path& path, const ProgressCallback& on_progress) const;
+
+ private:
+  bool fit(Example& example, const std::string& place) const;
+
+  TextForm form_;
+  std::int64_t longest_;
+  bool truncate_;
+  /// The rows of the model's embedding, which a tokenizer's ids may exceed.
+  std::int64_t vocabulary_;
+};
+
+/// Removes `count` examples, which the seed picks, and returns them. Both parts keep their order.
+std::vector<Example> hold_out(std::vector<Example>& examples, std::int64_t count, std::uint64_t seed);
+
+}  // namespace treadle::train

@@ -1,0 +1,238 @@
+#include "train/finetune.h"
+
+#include <algorithm>
+#include <chrono>
+#include <cmath>
+#include <utility>
+
+#include "base/fail.h"
+#include "base/files.h"
+#include "base/log.h"
+#include "base/sizes.h"
+#include "models/family.h"
+#include "models/weights.h"
+#include "train/learner.h"
+
+namespace treadle::train {
+namespace {
+
+using Clock = std::chrono::steady_clock;
+
+constexpr auto kSaveInterval = std::chrono::minutes(1);
+constexpr std::int64_t kMostHeldOutByDefault = 100;
+
+/// Leaves the step at hand.
+class Stopped : public std::exception {};
+
+struct Data {
+  std::vector<Example> training;
+  std::vector<Example> validation;
+};
+
+void require_trainable(const Checkpoint& checkpoint, const Devices& devices, const FinetuneOptions& options) {
+  const Family& family = *checkpoint.config().family;
+  if (family.structure != Structure::decoder) {
+    fail<UnsupportedError>("only decoders can be fine-tuned, and a {} model is none", family.name);
+  }
+  if (!checkpoint.has_head()) fail<UnsupportedError>("this model was saved without a head, so it predicts no tokens");
+  if (devices.all.size() > 1) fail<UnsupportedError>("fine-tuning runs on one device, not on {}", devices.all.size());
+  if (std::error_code absent; options.start && std::filesystem::equivalent(*options.start, options.folder, absent)) {
+    fail<ValueError>("a run cannot replace the adapter that it starts from. Name another folder");
+  }
+}
+
+Data read_data(const DataReader& reader, const FinetuneOptions& options, Observer& observer) {
+  const auto read = [&](const std::filesystem::path& path) {
+    return reader.read(path, [&](const Progress& progress) { observer.read_data(progress); });
+  };
+  Data data{read(options.data)};
+  if (options.validation_data) {
+    data.validation = read(*options.validation_data);
+    return data;
+  }
+  const std::int64_t all = std::ssize(data.training);
+  std::int64_t held = std::min(all / 20, kMostHeldOutByDefault);
+  if (const std::optional<float> share = options.validation_split) {
+    held = std::max<std::int64_t>(std::llround(*share * static_cast<double>(all)), *share > 0 ? 1 : 0);
+  }
+  if (held >= all) fail<ValueError>("holding out {} of the {} examples leaves none to train on", held, all);
+  data.validation = hold_out(data.training, held, options.adapter.seed);
+  return data;
+}
+
+/// Options come first, as a change in one of them may also show in a digest.
+Identity identity_of(const Checkpoint& checkpoint, const Adapter& adapter, const Data& data, const Schedule& schedule,
+                     const EngineOptions& engine, const FinetuneOptions& options) {
+  Identity identity;
+  const auto add = [&](const char* name, const auto& value) { identity.push_back({name, fmt::format("{}", value)}); };
+  const auto add_if_set = [&](const char* name, const auto& value) {
+    value ? add(name, *value) : add(name, "not set");
+  };
+  add("--rank", options.adapter.rank);
+  add("--alpha", options.adapter.alpha);
+  add("--seed", options.adapter.seed);
+  add("--batch", options.schedule.batch);
+  add("--epochs", options.schedule.epochs);
+  add_if_set("--steps", options.schedule.steps);
+  add("--learning-rate", options.schedule.learning_rate);
+  add("--schedule", kDecayNames[static_cast<int>(options.schedule.decay)]);
+  add("--no-shuffle", !options.schedule.shuffle);
+  add("--weight-decay", options.weight_decay);
+  add("--clip", options.clip);
+  add_if_set("--validation-split", options.validation_split);
+  add("--parse-special", options.reading.parse_special);
+  add_if_set("--context", engine.memory.context);
+  add("--chunk", engine.chunk);
+  add("--quantize", engine.memory.weight_type ? name(*engine.memory.weight_type) : "not set");
+  add("the model", digest_of(checkpoint));
+  add("the adapter that it starts from (--from or --targets)", digest_of(adapter));
+  add("the training data", digest_of(data.training));
+  add("the validation data", digest_of(data.validation));
+  add("--warmup", schedule.warmup());
+  return identity;
+}
+
+bool needs_recomputing(const Checkpoint& checkpoint, const Data& data, const EngineOptions& engine,
+                       const MemoryBudget& budget) {
+  std::int64_t tokens = engine.chunk;
+  for (const Example& example : data.training) {
+    for (const Passage& passage : example) tokens = std::max(tokens, std::ssize(passage.tokens));
+  }
+  const std::int64_t left = budget.free_bytes - loaded_bytes(checkpoint, engine.memory.weight_type);
+  return kept_bytes(checkpoint.config(), tokens) > left / 2;
+}
+
+void append_passages(const Example& example, std::vector<const Passage*>& passages) {
+  for (const Passage& passage : example) passages.push_back(&passage);
+}
+
+/// The steps of a run, from wherever it has got to.
+struct Loop {
+  const FinetuneOptions& options;
+  const Data& data;
+  Schedule& schedule;
+  Learner& learner;
+  const RunFolder& folder;
+  Observer& observer;
+  SavedRun run;
+  Clock::time_point last_saved = Clock::now();
+
+  void to_the_end() {
+    validate_if_due();
+    while (run.steps_done() < run.steps) {
+      step();
+      validate_if_due();
+      const bool is_due =
+          options.save_every ? run.steps_done() % *options.save_every == 0 : Clock::now() - last_saved >= kSaveInterval;
+      if (is_due && run.steps_done() < run.steps) save();
+    }
+  }
+
+  void step() {
+    StepReport report{.step = run.steps_done() + 1, .steps = run.steps};
+    std::vector<const Passage*> passages;
+    for (const std::int64_t index : schedule.batch(run.steps_done())) append_passages(data.training[index], passages);
+    for (const Passage* passage : passages) {
+      report.tokens += std::ssize(passage->tokens) - 1;
+      report.learned_tokens += passage->learned_count();
+    }
+    const Clock::time_point start = Clock::now();
+    const auto rate = static_cast<float>(schedule.learning_rate(run.steps_done()));
+    const StepResult result = learner.step(passages, rate);
+    report.seconds = std::chrono::duration<double>(Clock::now() - start).count();
+    report.row = {.loss = result.loss, .learning_rate = rate, .gradient_norm = result.gradient_norm};
+    run.log.push_back(report.row);
+    observer.stepped(report);
+  }
+
+  void validate_if_due() {
+    const std::int64_t interval = options.validate_every.value_or(ceil_divide(run.steps, 10));
+    const bool is_due = run.steps_done() % interval == 0 || run.steps_done() == run.steps;
+    float& loss = run.log.back().validation_loss;
+    if (data.validation.empty() || !is_due || !std::isnan(loss)) return;
+    std::vector<const Passage*> passages;
+    for (const Example& example : data.validation) append_passages(example, passages);
+    loss = learner.loss(passages);
+    observer.validated(run.steps_done(), loss);
+  }
+
+  void save() {
+    folder.save(run);
+    observer.saved(run.log);
+    last_saved = Clock::now();
+  }
+};
+
+void restore(const std::map<std::string, Tensor>& saved, const std::map<std::string, Tensor>& state) {
+  for (const auto& [key, tensor] : state) {
+    const auto found = saved.find(key);
+    if (found == saved.end() || found->second.shape() != tensor.shape() || found->second.dtype() != tensor.dtype()) {
+      fail<FormatError>("the checkpoint is damaged: it lacks {} as {}", key, to_string(tensor));
+    }
+    copy(to(found->second, tensor.device()), tensor);
+    release_pages(found->second);
+  }
+}
+
+}  // namespace
+
+bool finetune(Checkpoint checkpoint, const Devices& devices, const EngineOptions& engine,
+              const FinetuneOptions& options, Observer& observer) {
+  require_trainable(checkpoint, devices, options);
+  // There is no cache, so it is the weights that must fit.
+  const MemoryOptions memory{.weight_type = engine.memory.weight_type, .context = 1};
+  const std::vector<MemoryBudget> budgets = split_layers(checkpoint, devices, memory, engine.chunk);
+  fit_memory(checkpoint, memory, budgets, engine.chunk);
+
+  RunFolder folder(options.folder, options.overwrite);
+  std::optional<SavedRun> saved = folder.take_saved();
+  SavedRun run{.started = saved ? saved->started : local_time_now()};
+  // Templates are shown the time at which the run first started, so that it reads the same prompts on another day.
+  const DataReader reader(checkpoint, engine.memory.context, options.reading, run.started);
+  const Data data = read_data(reader, options, observer);
+  Device& device = *devices.all.front();
+  const auto adapter =
+      std::make_shared<Adapter>(options.start ? Adapter::load_trainable(checkpoint, *options.start, device)
+                                              : Adapter::fresh(checkpoint, options.adapter, device));
+  Schedule schedule(options.schedule, std::ssize(data.training), options.adapter.seed);
+  run.steps = schedule.steps();
+  run.identity = identity_of(checkpoint, *adapter, data, schedule, engine, options);
+  if (const auto difference = saved ? find_difference(saved->identity, run.identity) : std::nullopt) {
+    if (!options.overwrite) {
+      fail<ValueError>("the checkpoint in {} is of another run: {}. Give --overwrite to start afresh",
+                       display_name(options.folder), *difference);
+    }
+    log(LogLevel::warning, "starting afresh, since {}", *difference);
+    saved.reset();
+  }
+
+  const bool recompute = options.recompute.value_or(needs_recomputing(checkpoint, data, engine, budgets.front()));
+  log(LogLevel::info, "{} steps over {} examples, with {} more for validation{}", run.steps, data.training.size(),
+      data.validation.size(), recompute ? ", recomputing activations" : "");
+  checkpoint.adapt(adapter);
+  Learner learner(checkpoint, *adapter, place_layers(budgets, devices), engine,
+                  {options.weight_decay, options.clip, recompute}, [&] {
+                    if (observer.wants_to_stop()) throw Stopped();
+                  });
+  run.state = learner.state();
+  if (saved) {
+    restore(saved->state, run.state);
+    run.log = saved->log;
+    saved.reset();
+    log(LogLevel::info, "resuming after step {}", run.steps_done());
+  }
+
+  observer.started();
+  Loop loop{options, data, schedule, learner, folder, observer, std::move(run)};
+  try {
+    loop.to_the_end();
+  } catch (const Stopped&) {
+    loop.save();
+    return false;
+  }
+  loop.save();
+  folder.finish(*adapter);
+  return true;
+}
+
+}  // namespace treadle::train
