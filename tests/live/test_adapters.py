@@ -61,3 +61,26 @@ def test_a_real_model(treadle, program, hub_folder, tmp_path):
     folder = hub_folder("HuggingFaceTB/SmolLM2-135M-Instruct")
     program("write_adapter").output(folder, tmp_path)
     expect_agreement(treadle, folder, folder, tmp_path)
+
+
+def test_an_encoder_with_pefts_adapter(treadle, hub_folder, tmp_path):
+    """Quantising evens out the inputs of some of BERT's layers, which the adapter must undo."""
+    folder, text = hub_folder("sentence-transformers/all-MiniLM-L6-v2"), "A treadle drives the needle."
+    model = transformers.AutoModel.from_pretrained(folder, dtype=torch.float32)
+    torch.manual_seed(0)
+    settings = peft.LoraConfig(target_modules="all-linear", lora_alpha=4, init_lora_weights=False)
+    model = peft.get_peft_model(model, settings).eval()
+    model.save_pretrained(tmp_path)
+    with torch.no_grad():
+        states = model(**transformers.AutoTokenizer.from_pretrained(folder)(text, return_tensors="pt"))[0]
+    expected = torch.nn.functional.normalize(states[0].mean(0), dim=0)
+
+    def distance(*options):
+        vector = torch.tensor(treadle.json("embed", folder, "-f", "-", "-t", 1, *options, stdin=text))
+        return (torch.nn.functional.normalize(vector, dim=0) - expected).norm().item()
+
+    exact, rounded = distance("--lora", tmp_path), distance("--lora", tmp_path, "--quantize", "q8_0")
+    effect = distance()
+    print(f"PEFT is within {exact:.1e}, or {rounded:.1e} in q8_0, and the adapter's effect is {effect:.1e}")
+    assert exact < TOLERANCE
+    assert rounded < effect / 10

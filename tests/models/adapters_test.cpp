@@ -239,8 +239,11 @@ TEST(QuantisedBase, PassesPeftsGradientsOn) {
       // q4_0 holds these weights exactly, but the CPU rounds their inputs to 8 bits, and so has an oracle that does.
       const Training exact(known, base, open_device("reference"), DType::q4_0);
       exact.expect_agreement(exact.step(), known.expected);
-      const Training fast(known, base, cpu(), DType::q4_0);
-      fast.expect_agreement(fast.compiled_step(), load_safetensors(known.folder / "rounded.safetensors"));
+      for (const std::string& isa : cpu_instruction_sets()) {
+        SCOPED_TRACE(isa);
+        const Training fast(known, base, open_device("cpu", {.isa = isa}), DType::q4_0);
+        fast.expect_agreement(fast.compiled_step(), load_safetensors(known.folder / "rounded.safetensors"));
+      }
     }
     EXPECT_LT(known.error(known.merged(scratch / "blocks.gguf", scratch)), kTolerance);
   }

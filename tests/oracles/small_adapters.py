@@ -136,7 +136,7 @@ def gradients_of(model: Any, tokens: torch.Tensor) -> dict[str, torch.Tensor]:
     }
 
 
-class RoundedInputs(torch.overrides.TorchFunctionMode):
+class RoundedInputs(torch.overrides.TorchFunctionMode):  # type: ignore[misc]
     """Rounds each 32 inputs of a quantised matrix to 8 bits, as the CPU does. Gradients pass straight through."""
 
     def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
