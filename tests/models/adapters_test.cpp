@@ -4,7 +4,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <numeric>
 
 #include "io/json.h"
 #include "io/safetensors.h"
@@ -13,6 +12,7 @@
 #include "models/weights.h"
 #include "support/embedding_runs.h"
 #include "support/errors.h"
+#include "support/model_cases.h"
 #include "support/model_runs.h"
 #include "support/scratch_folder.h"
 #include "treadle/autograd.h"
@@ -26,16 +26,6 @@ namespace fs = std::filesystem;
 constexpr float kTolerance = 1e-3F;
 /// Where the oracle cuts the prompt in two.
 constexpr std::int32_t kSecondSequence = 28;
-
-/// NaN if any difference is.
-float distance(std::span<const float> values, std::span<const float> expected) {
-  if (values.size() != expected.size()) return INFINITY;
-  float largest = 0;
-  for (std::size_t i = 0; i < values.size() && !std::isnan(largest); ++i) {
-    largest = std::max(std::abs(values[i] - expected[i]), largest);
-  }
-  return largest;
-}
 
 float largest_of(const std::vector<float>& values) { return distance(values, std::vector<float>(values.size())); }
 
@@ -84,12 +74,6 @@ std::vector<std::string> cases_where(bool (*is_wanted)(const Case&)) {
   }
   std::ranges::sort(names);
   return names;
-}
-
-std::string test_name(const testing::TestParamInfo<std::string>& info) {
-  std::string name = info.param;
-  std::ranges::replace(name, '-', '_');
-  return name;
 }
 
 // ---- Running and merging ----

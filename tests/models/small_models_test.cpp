@@ -6,6 +6,7 @@
 #include <cmath>
 
 #include "support/gguf_draft.h"
+#include "support/model_cases.h"
 #include "support/model_runs.h"
 #include "treadle/files.h"
 
@@ -13,13 +14,6 @@ namespace treadle::test {
 namespace {
 
 constexpr float kTolerance = 1e-3F;
-
-float distance(std::span<const float> logits, std::span<const float> expected) {
-  if (logits.size() != expected.size()) return INFINITY;
-  float largest = 0;
-  for (std::size_t i = 0; i < logits.size(); ++i) largest = std::max(largest, std::abs(logits[i] - expected[i]));
-  return largest;
-}
 
 class SmallModel : public testing::TestWithParam<std::string> {
  protected:
@@ -132,12 +126,6 @@ std::vector<std::string> cases() {
   }
   std::ranges::sort(names);
   return names;
-}
-
-std::string test_name(const testing::TestParamInfo<std::string>& info) {
-  std::string name = info.param;
-  std::ranges::replace(name, '-', '_');
-  return name;
 }
 
 INSTANTIATE_TEST_SUITE_P(Each, SmallModel, testing::ValuesIn(cases()), test_name);
