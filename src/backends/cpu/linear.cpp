@@ -3,7 +3,9 @@
 #include <optional>
 #include <vector>
 
+#include "backends/cpu/factor.h"
 #include "backends/cpu/isa/elementwise.h"
+#include "backends/cpu/matmul.h"
 #include "backends/cpu/matrix.h"
 #include "backends/cpu/norm.h"
 
@@ -281,10 +283,24 @@ class Linear final : public CpuKernel {
   ScratchPlan::Part<float> sums_;
 };
 
+/// Whether the rows are shorter than a step, as those of an adapter in training are. matmul does not pad them to one,
+/// and gives each sum the same chain of multiply-adds.
+bool is_thin(const NodeSpec& spec) {
+  const Layout& x = spec.inputs[0];
+  const Layout& weight = spec.inputs[1];
+  return !spec.has_live_rows && x.shape.rank() == 2 && x.shape[1] < kStep && x.dtype == DType::f32 &&
+         weight.dtype == DType::f32 && !weight.packed;
+}
+
 }  // namespace
 
 std::unique_ptr<Kernel> prepare_linear(const Context& context, const NodeSpec& spec) {
   const auto* fused = spec.op.as<ops::FusedLinear>();
+  if (fused == nullptr && is_thin(spec)) {
+    NodeSpec turned = spec;
+    turned.inputs[1] = transposed(spec.inputs[1]);
+    return prepare_matmul(context, turned);
+  }
   return std::make_unique<Linear>(context, spec, fused != nullptr ? *fused : ops::FusedLinear{{{.weight = 1}}});
 }
 

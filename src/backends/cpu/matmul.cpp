@@ -1,3 +1,5 @@
+#include "backends/cpu/matmul.h"
+
 #include "backends/cpu/multiplier.h"
 #include "ops/checks.h"
 

@@ -13,6 +13,10 @@ constexpr std::int64_t kBlockDepth = 256;
 constexpr std::int64_t kBlockColumns = 256;
 constexpr std::int64_t kBlockRows = 44 * kTokenUnit;
 
+// A shallow product is bound by writing its result, which goes fastest in long rows: its blocks are so much flatter.
+constexpr std::int64_t kShallowDepth = 16;
+constexpr std::int64_t kFlattening = 8;
+
 /// The rows of the left factor that are read at a time.
 constexpr std::int64_t kRowsAtOnce = 4 * kTokenUnit;
 
@@ -32,8 +36,9 @@ Multiplier::Multiplier(const Context& context, ScratchPlan& scratch, const Produ
       sizes_(sizes),
       block_depth_(part_size(sizes.depth, ceil_divide(sizes.depth, kBlockDepth), 16)) {
   const std::int64_t unit = std::max(column_unit, context.isa->matmul->panel_width);
-  std::int64_t down = ceil_divide(sizes.rows, kBlockRows);
-  std::int64_t across = ceil_divide(sizes.columns, kBlockColumns);
+  const std::int64_t flattening = sizes.depth <= kShallowDepth ? kFlattening : 1;
+  std::int64_t down = ceil_divide(sizes.rows, kBlockRows / flattening);
+  std::int64_t across = ceil_divide(sizes.columns, kBlockColumns * flattening);
   std::int64_t work = 0;
   // Blocks are cut smaller for as long as they are few and do not go evenly among the threads.
   while (true) {

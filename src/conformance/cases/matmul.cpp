@@ -89,7 +89,8 @@ void add_matmul_cases(Cases& cases) {
   add_each_order(cases, {5, 1}, {1, 7});
   // Several blocks of the depth, of the columns and of the rows; one product for several threads, and many for each.
   add_each_order(cases, {7, 530}, {530, 19});
-  add_each_order(cases, {5, 6}, {6, 531});
+  add_each_order(cases, {5, 17}, {17, 531});
+  add_product(cases, {{5, 6}, {6, 2100}});
   add_each_order(cases, {1070, 3}, {3, 5});
   add_product(cases, {{101, 270}, {270, 21}, DType::f16, true, true});
   add_product(cases, {{70, 65}, {65, 75}});
