@@ -4,13 +4,15 @@
 // Running a language model from C11, or from any language that calls C: link with treadle::engine.
 // docs/getting-started-c.md has examples, and treadle/engine.h says more of what each call and option means.
 //
-// - A function that can fail returns a status, and treadle_error_message() then says why. The next call works.
-// - Text is UTF-8 that ends in a null byte; where there is a length, it may hold null bytes and need not end in one.
-// - Fill a struct of options with its `_init` function, then set what you need. A null pointer takes every default.
-// - Arguments are only borrowed for the call. A result is yours, to be given to treadle_free(), and is null on failure.
-// - Structs that start with a `size`, and results, may gain members at their ends. The others never change.
-// - Any number of threads may use one model at once.
+// A function that can fail returns a status, and treadle_error_message() then says why. The next call works. Any number
+// of threads may use one model at once. Text is UTF-8 that ends in a null byte; where there is a length, it may hold
+// null bytes, and an argument need not end in one.
+//
+// Fill a struct of options with its `_init` function, then set what you need. A null pointer takes every default.
+// Arguments are only borrowed for the call. A result is yours, to be given to treadle_free(), and is null on failure.
+// Structs may gain members at their ends, but for those that stand in arrays, which never change.
 
+// NOLINTBEGIN(modernize-*,readability-identifier-naming)
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
@@ -18,8 +20,6 @@
 #ifdef __cplusplus
 extern "C" {
 #endif
-
-// NOLINTBEGIN: this is C
 
 /// More may be added, so treat any that you do not know as a failure.
 typedef enum treadle_status {
@@ -46,7 +46,7 @@ const char* treadle_error_message(void);
 /// Frees a result, with all that it points to. Null is allowed, as in the other two functions that free.
 void treadle_free(const void* result);
 
-// Logs, progress and cancellation
+// ---- Logs, progress and cancellation ----
 
 typedef enum treadle_log_level { TREADLE_LOG_DEBUG, TREADLE_LOG_INFO, TREADLE_LOG_WARNING } treadle_log_level;
 
@@ -92,7 +92,7 @@ typedef struct treadle_control {
   void* user;
 } treadle_control;
 
-// Models
+// ---- Models ----
 
 typedef struct treadle_model treadle_model;
 
@@ -145,7 +145,7 @@ typedef struct treadle_model_info {
 /// It belongs to the model, and lasts as long. Null for null.
 const treadle_model_info* treadle_model_get_info(const treadle_model* model);
 
-// Text
+// ---- Text ----
 
 typedef int32_t treadle_token;
 
@@ -195,7 +195,7 @@ typedef struct treadle_conversation {
 treadle_status treadle_apply_template(const treadle_model* model, const treadle_conversation* conversation,
                                       const treadle_text** result);
 
-// Generating
+// ---- Generating ----
 
 typedef struct treadle_scored_token {
   treadle_token id;
@@ -265,7 +265,7 @@ treadle_status treadle_chat(const treadle_model* model, const treadle_conversati
                             const treadle_generate_options* options, const treadle_control* control,
                             const treadle_reply** result);
 
-// Embedding and reranking
+// ---- Embedding and reranking ----
 
 typedef struct treadle_embed_options {
   size_t size;
@@ -299,15 +299,16 @@ treadle_status treadle_rerank(const treadle_model* model, const char* query, con
                               const treadle_embed_options* options, const treadle_control* control,
                               const treadle_ranking** result);
 
-// Each fills a struct with its defaults. Pass its `sizeof`, which tells a later library which members you have.
+// ---- Defaults ----
 
+/// Each fills a struct. Pass its `sizeof`, which tells a later library which members you have.
 void treadle_control_init(treadle_control* control, size_t size);
 void treadle_load_options_init(treadle_load_options* options, size_t size);
 void treadle_conversation_init(treadle_conversation* conversation, size_t size);
 void treadle_generate_options_init(treadle_generate_options* options, size_t size);
 void treadle_embed_options_init(treadle_embed_options* options, size_t size);
 
-// NOLINTEND
+// NOLINTEND(modernize-*,readability-identifier-naming)
 
 #ifdef __cplusplus
 }

@@ -47,7 +47,7 @@ struct LoadOptions {
   std::int64_t context = 0;
   /// The most tokens in one step. A call is cancelled between steps, so a smaller one stops a long prompt sooner.
   std::int64_t chunk = 0;
-  /// A LoRA adapter in PEFT's format.
+  /// A LoRA adapter in PEFT's format: a folder, or `owner/name`.
   std::string lora;
   /// How many replies are computed at once, by default 4. More wait their turn.
   std::int64_t parallel = 0;
@@ -137,7 +137,8 @@ class Model {
   /// Throws UnsupportedError if the model has no template.
   Prompt apply_template(const Chat& chat) const;
 
-  /// Continues a text, tokenized by default, or tokens as they are. Throws LimitError if they exceed the context.
+  /// Continues a text, tokenized by default, or tokens as they are. Throws LimitError if they exceed the context. A
+  /// model whose files hold no tokenizer takes only tokens, and its replies have no text.
   Reply generate(std::string_view prompt, const GenerateOptions& options = {}, const Control& control = {}) const;
   Reply generate(std::span<const Token> prompt, const GenerateOptions& options = {}, const Control& control = {}) const;
 

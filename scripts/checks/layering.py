@@ -6,7 +6,14 @@ from collections.abc import Iterator
 from pathlib import Path
 
 # A public header belongs to the tensor library, and any layer may include it, unless it is listed here.
-PUBLIC_HEADER_LAYERS = {"treadle/files.h": "io", "treadle/treadle.h": "io"}
+PUBLIC_HEADER_LAYERS = {
+    "treadle/files.h": "io",
+    "treadle/treadle.h": "io",
+    "treadle/c.h": "api",
+    "treadle/engine.h": "api",
+    "treadle/engine/control.h": "api",
+    "treadle/engine/reply.h": "api",
+}
 ENGINE_LIBRARIES = re.compile(r"(CLI|boost|curl|nlohmann|openssl)/|(pcre2|utf8proc|histedit)\.h")
 INCLUDE = re.compile(r'\s*#\s*include\s*([<"])([^>"]+)')
 

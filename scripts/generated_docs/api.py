@@ -7,8 +7,12 @@ from pathlib import Path
 from . import NOTICE, DocsError
 from .headers import Group, read_groups, unexplained
 
-# The order to learn them in. The others follow by name.
+# The order to learn them in. The others of the tensor library follow by name, and then come LAST.
 FIRST = ["treadle.h", "tensor.h", "shape.h", "dtype.h", "device.h", "error.h", "ops.h", "ops/"]
+LAST = ["engine.h", "engine/", "c.h", "load_plugin.h", "plugin.h"]
+INTRODUCTION = """\
+Each contract follows its declarations. The tensor library is in the namespace `treadle`. `engine.h` and `engine/` are
+in `treadle::engine`, and come with [a guide](getting-started-cpp.md), as does [`c.h`](getting-started-c.md)."""
 
 
 def escaped(text: str) -> str:
@@ -29,7 +33,7 @@ def prose(comment: list[str]) -> str:
     return "\n".join(lines)
 
 
-def paragraphs(groups: list[Group]) -> Iterator[str]:
+def paragraphs(groups: list[Group], language: str) -> Iterator[str]:
     for group in groups:
         if group.title:
             heading, _, rest = group.title.partition(". ")
@@ -37,13 +41,14 @@ def paragraphs(groups: list[Group]) -> Iterator[str]:
             if rest:
                 yield escaped(rest)
         if group.code:
-            yield "\n".join(["```cpp", *group.code, "```"])
+            yield "\n".join([f"```{language}", *group.code, "```"])
         if group.comment:
             yield prose(group.comment)
 
 
 def rank(name: str) -> tuple[int, str]:
-    return next((index for index, start in enumerate(FIRST) if name.startswith(start)), len(FIRST)), name
+    order = [*FIRST, "*", *LAST]
+    return next((index for index, start in enumerate(order) if name.startswith(start)), order.index("*")), name
 
 
 def api_page(include: Path) -> str:
@@ -52,7 +57,8 @@ def api_page(include: Path) -> str:
     names = sorted((path.relative_to(folder).as_posix() for path in folder.rglob("*.h")), key=rank)
     if not names:
         raise DocsError(f"{folder} holds no headers")
-    headers = {name: read_groups((folder / name).read_text()) for name in names}
+    texts = {name: (folder / name).read_text() for name in names}
+    headers = {name: read_groups(text) for name, text in texts.items()}
     faults = [
         f"include/treadle/{name}:{group.line}: no comment or section covers `{group.code[0]}`"
         for name, groups in headers.items()
@@ -62,8 +68,8 @@ def api_page(include: Path) -> str:
         raise DocsError("\n".join(faults))
 
     links = [f"[{name}](#treadle{re.sub(r'[/.]', '', name)})" for name in names]
-    parts = [NOTICE, "# API reference", "All is in the namespace `treadle`. Each contract follows its declarations."]
+    parts = [NOTICE, "# API reference", INTRODUCTION]
     parts.append(" ·\n".join(links))
     for name, groups in headers.items():
-        parts += [f"## treadle/{name}", *paragraphs(groups)]
+        parts += [f"## treadle/{name}", *paragraphs(groups, "c" if 'extern "C"' in texts[name] else "cpp")]
     return "\n\n".join(parts) + "\n"

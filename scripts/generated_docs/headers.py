@@ -6,9 +6,11 @@ from dataclasses import dataclass, field
 
 SECTION = re.compile(r"// ---- (.+?) ----$")
 # Lines that say nothing to a caller, and forward declarations without a comment of their own.
-SCAFFOLDING = re.compile(r"#|(inline )?namespace\b.*\{$|\}  // namespace|// (IWYU|clang-format|NOLINT)")
+SCAFFOLDING = re.compile(
+    r'#(?!define \w+ )|(inline )?namespace\b.*\{$|extern "C" \{$|\}  // namespace|// (IWYU|clang-format|NOLINT)'
+)
 FORWARD_DECLARATION = re.compile(r"(class|struct) \w+;$")
-OPENS_TYPE = re.compile(r"(template <.*> )?(class|struct|enum|union)\b")
+OPENS_TYPE = re.compile(r"(template <.*> |typedef )?(class|struct|enum|union)\b")
 
 
 @dataclass
@@ -59,7 +61,8 @@ def read_groups(text: str) -> list[Group]:
     group: Group | None = None
     depth = 0
     for number, line in enumerate(text.splitlines(), 1):
-        if depth == 0 and SCAFFOLDING.match(line):
+        # A brace that closes nothing is that of extern "C".
+        if depth == 0 and (SCAFFOLDING.match(line) or line == "}"):
             continue
         is_comment = depth == 0 and line.startswith("//")
         if depth == 0 and not line:

@@ -52,7 +52,7 @@ files_in_language() {
     xargs awk "FNR == 1 && /^#!.*$2/ { print FILENAME }"
 }
 
-cpp_files() { project_files '*.h' '*.cpp' '*.inc' '*.cl'; }
+cpp_files() { project_files '*.h' '*.c' '*.cpp' '*.inc' '*.cl'; }
 python_files() { files_in_language py python; }
 
 # build_for_tests PRESET TARGET...

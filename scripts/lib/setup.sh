@@ -57,7 +57,7 @@ require_build_packages() {
 
 require_test_packages() {
   require_build_packages
-  require_packages libgtest-dev libgmock-dev python3-pytest openssl pocl-opencl-icd libopenblas-dev
+  require_packages libgtest-dev libgmock-dev python3-pytest openssl pocl-opencl-icd libopenblas-dev locales
   require_packages glslc libvulkan-dev mesa-vulkan-drivers
 }
 

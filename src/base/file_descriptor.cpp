@@ -4,8 +4,8 @@
 
 #include <cerrno>
 #include <string>
-#include <system_error>
 
+#include "base/c_locale.h"
 #include "base/fail.h"
 #include "base/files.h"
 
@@ -26,7 +26,7 @@ void FileDescriptor::write(std::span<const std::byte> bytes, const std::filesyst
 
 void fail_with_errno(std::string_view verb, const std::filesystem::path& path) {
   const int code = errno;
-  std::string reason = std::generic_category().message(code);
+  std::string reason = error_text(code);
   if (code == ENOENT) reason = "no such file or folder";
   if (code == EISDIR) reason = "it is a folder, not a file";
   if (code == ENOSPC || code == EDQUOT) reason = "the disk is full. Free some space and try again.";

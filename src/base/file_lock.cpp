@@ -12,13 +12,16 @@
 namespace treadle {
 namespace {
 
-void lock(const FileDescriptor& file, const std::filesystem::path& path) {
-  if (::flock(file.get(), LOCK_EX | LOCK_NB) == 0) return;
+bool lock_if_free(const FileDescriptor& file, const std::filesystem::path& path) {
+  if (::flock(file.get(), LOCK_EX | LOCK_NB) == 0) return true;
   if (errno != EWOULDBLOCK) fail_with_errno("lock", path);
+  return false;
+}
+
+void wait_for_lock(const FileDescriptor& file, const std::filesystem::path& path, const Heartbeat& heartbeat) {
+  if (lock_if_free(file, path)) return;
   log(LogLevel::info, "waiting for another process to release {}", display_name(path));
-  while (::flock(file.get(), LOCK_EX) != 0) {
-    if (errno != EINTR) fail_with_errno("lock", path);
-  }
+  while (!lock_if_free(file, path)) sleep_with(heartbeat, kHeartbeatInterval);
 }
 
 bool is_still_at(const FileDescriptor& file, const std::filesystem::path& path) {
@@ -29,12 +32,12 @@ bool is_still_at(const FileDescriptor& file, const std::filesystem::path& path) 
 
 }  // namespace
 
-FileLock::FileLock(const std::filesystem::path& path) {
+FileLock::FileLock(const std::filesystem::path& path, const Heartbeat& heartbeat) {
   // A holder may delete the file as it lets go, and a lock on a deleted file keeps nobody out.
   while (!file_ || !is_still_at(file_, path)) {
     file_ = FileDescriptor(::open(path.c_str(), O_CREAT | O_RDWR | O_CLOEXEC, 0664));
     if (!file_) fail_with_errno("lock", path);
-    lock(file_, path);
+    wait_for_lock(file_, path, heartbeat);
   }
 }
 

@@ -3,6 +3,7 @@
 #include <filesystem>
 
 #include "base/file_descriptor.h"
+#include "base/heartbeat.h"
 
 namespace treadle {
 
@@ -10,7 +11,7 @@ namespace treadle {
 class FileLock {
  public:
   /// Waits for the holder, if there is one, and logs that it does. Throws FileError.
-  explicit FileLock(const std::filesystem::path& path);
+  explicit FileLock(const std::filesystem::path& path, const Heartbeat& heartbeat = {});
 
  private:
   FileDescriptor file_;

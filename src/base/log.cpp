@@ -3,7 +3,12 @@
 #include <spdlog/logger.h>
 #include <spdlog/sinks/stdout_sinks.h>
 
+#include <atomic>
+#include <mutex>
+#include <optional>
+
 #include "base/environment.h"
+#include "base/log_sink.h"
 
 namespace treadle {
 namespace {
@@ -30,10 +35,36 @@ spdlog::level::level_enum to_spdlog(LogLevel level) {
   return level == LogLevel::info ? spdlog::level::info : spdlog::level::warn;
 }
 
+struct Redirection {
+  std::mutex mutex;
+  LogSink sink;
+  /// Nothing while there is no sink. It is read without the mutex.
+  std::atomic<std::optional<LogLevel>> least;
+};
+
+/// Never destroyed, since what a sink refers to may be gone by the time that the process exits.
+Redirection& redirection() {
+  static auto* const instance = new Redirection;
+  return *instance;
+}
+
 }  // namespace
 
-bool log_enabled(LogLevel level) { return logger().should_log(to_spdlog(level)); }
+bool log_enabled(LogLevel level) {
+  const std::optional<LogLevel> least = redirection().least;
+  return least ? level >= *least : logger().should_log(to_spdlog(level));
+}
 
-void log_line(LogLevel level, std::string_view message) { logger().log(to_spdlog(level), message); }
+void log_line(LogLevel level, std::string_view message) {
+  const std::scoped_lock lock(redirection().mutex);
+  if (!log_enabled(level)) return;
+  redirection().sink ? redirection().sink(level, message) : logger().log(to_spdlog(level), message);
+}
+
+void set_log_sink(LogSink sink, LogLevel least) {
+  const std::scoped_lock lock(redirection().mutex);
+  redirection().least = sink ? std::optional(least) : std::nullopt;
+  std::swap(redirection().sink, sink);
+}
 
 }  // namespace treadle

@@ -1,8 +1,6 @@
 // embed, and rerank, which is the same work on pairs.
 
-#include <algorithm>
 #include <functional>
-#include <numeric>
 
 #include "base/fail.h"
 #include "base/files.h"
@@ -14,21 +12,10 @@
 #include "cli/output.h"
 #include "engine/embedder.h"
 #include "engine/model_text.h"
+#include "engine/pooling.h"
 
 namespace treadle::cli {
 namespace {
-
-/// Whole texts leave part of a step empty, and nobody waits for a next token.
-constexpr std::int64_t kChunk = 1024;
-
-const std::map<std::string, Pooling>& poolings() {
-  static const std::map<std::string, Pooling> by_name{{"mean", Pooling::mean},
-                                                      {"cls", Pooling::cls},
-                                                      {"last", Pooling::last},
-                                                      {"none", Pooling::none},
-                                                      {"rank", Pooling::rank}};
-  return by_name;
-}
 
 std::string json_floats(std::span<const float> values) {
   return json_array(values, [](float value) { return fmt::format("{}", value); });
@@ -38,7 +25,7 @@ std::string json_floats(std::span<const float> values) {
 class LinesCommand : public Command {
  public:
   void declare(Options& options) override {
-    model_.engine.chunk = kChunk;
+    model_.engine.chunk = kEmbeddingChunk;
     model_.declare(options);
     options.text("-f,--file", "FILE", file_, "One text a line, or - for standard input").required = true;
     options.flag("--truncate", text_options_.truncate, "Cut a text that is too long for the model, and do not fail");
@@ -62,7 +49,7 @@ class LinesCommand : public Command {
       fail<UnsupportedError>("rerank needs one score, but the model gives {}. `embed --pooling rank` prints them all",
                              modules.dimensions);
     }
-    if (prompt_name_) text_options_.prompt = named_prompt(modules);
+    if (prompt_name_) text_options_.prompt = named_prompt(modules, *prompt_name_);
     const EmbeddingText text(tokenizer, modules, text_options_);
 
     ProgressBar bar;
@@ -108,14 +95,6 @@ class LinesCommand : public Command {
     }
   }
 
-  std::string named_prompt(const ModuleList& modules) const {
-    if (const auto found = modules.prompts.find(*prompt_name_); found != modules.prompts.end()) return found->second;
-    std::string names;
-    for (const auto& [name, prompt] : modules.prompts) names += (names.empty() ? "" : ", ") + printable(name);
-    fail<ValueError>("the model has no prompt named \"{}\". It has {}", printable(*prompt_name_),
-                     names.empty() ? "none" : names);
-  }
-
   ModelOptions model_;
   std::string file_;
   EmbeddingTextOptions text_options_;
@@ -131,7 +110,7 @@ class EmbedCommand final : public LinesCommand {
   }
 
   int run() override {
-    const std::optional<Pooling> pooling = pooling_.empty() ? std::nullopt : std::optional(poolings().at(pooling_));
+    const std::optional<Pooling> pooling = pooling_.empty() ? std::nullopt : std::optional(parse_pooling(pooling_));
     run_lines(pooling, {}, [&](const ModuleList& modules, Results& results) {
       std::string text;
       for (std::vector<float>& result : results) text += json_of(modules, result) + '\n';
@@ -143,7 +122,7 @@ class EmbedCommand final : public LinesCommand {
  private:
   std::string json_of(const ModuleList& modules, std::vector<float>& result) const {
     const std::int64_t width = modules.dimensions;
-    if (normalize_) result = to_floats(l2_norm(from_values(result, {std::ssize(result) / width, width}), 1e-12F));
+    if (normalize_) result = unit_rows(result, width);
     if (!modules.pooling.empty()) return json_floats(result);
     std::vector<std::span<const float>> rows;
     for (std::size_t at = 0; at < result.size(); at += width) rows.emplace_back(&result[at], width);
@@ -162,14 +141,12 @@ class RerankCommand final : public LinesCommand {
   }
 
   int run() override {
-    std::vector<float> scores;
+    Results scores;
     run_lines(Pooling::rank, query_, [&](const ModuleList& /*modules*/, Results& results) {
-      for (const std::vector<float>& result : results) scores.push_back(result.front());
+      scores.insert(scores.end(), results.begin(), results.end());
     });
-    std::vector<std::size_t> order(scores.size());
-    std::iota(order.begin(), order.end(), 0);
-    std::ranges::stable_sort(order, [&](std::size_t a, std::size_t b) { return scores[a] > scores[b]; });
-    for (const std::size_t index : order) print("{{\"index\": {}, \"score\": {}}}\n", index, scores[index]);
+    for (const std::size_t index : best_first(scores))
+      print("{{\"index\": {}, \"score\": {}}}\n", index, scores[index].front());
     return 0;
   }
 

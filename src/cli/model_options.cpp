@@ -1,14 +1,13 @@
 #include "cli/model_options.h"
 
-#include <utility>
+#include <algorithm>
 
+#include "base/ascii.h"
 #include "base/fail.h"
 #include "base/output_file.h"
 #include "base/progress_bar.h"
 #include "cli/plugin_option.h"
 #include "core/timeline.h"
-#include "models/adapter.h"
-#include "models/weights.h"
 
 namespace treadle::cli {
 namespace {
@@ -17,10 +16,8 @@ constexpr int kMaxThreads = 1024;
 
 /// Lets TREADLE_KV_TYPE stand in for --kv-type, and so on.
 void with_variable(Option& option) {
-  option.variable = "TREADLE_";
-  for (const char letter : option.names.substr(option.names.find("--") + 2)) {
-    option.variable += letter == '-' ? '_' : static_cast<char>(letter - 'a' + 'A');
-  }
+  option.variable = "TREADLE_" + upper_case(option.names.substr(option.names.find("--") + 2));
+  std::ranges::replace(option.variable, '-', '_');
 }
 
 std::vector<double> parse_shares(const std::string& text) {
@@ -45,23 +42,7 @@ std::filesystem::path fetch_model(const std::string& model, ModelFiles needed) {
 }
 
 Checkpoint open_checkpoint(const std::string& model, const std::optional<std::string>& adapter) {
-  // First, since a mistyped name is then noticed before a long download.
-  const std::filesystem::path folder = adapter ? fetch_model(*adapter, ModelFiles::adapter) : "";
-  Checkpoint checkpoint(fetch_model(model, ModelFiles::all));
-  if (adapter) checkpoint.adapt(std::make_shared<Adapter>(Adapter::load(checkpoint, folder)));
-  return checkpoint;
-}
-
-DType parse_weight_type(const std::string& text) {
-  const DType dtype = parse_dtype(text);
-  check_weight_type(dtype);
-  return dtype;
-}
-
-DType parse_kv_type(const std::string& text) {
-  const DType dtype = parse_dtype(text);
-  check_kv_type(dtype);
-  return dtype;
+  return open_adapted(model, adapter, fetch_model);
 }
 
 void ModelOptions::declare(Options& options) {
@@ -100,15 +81,6 @@ void ModelOptions::declare_all_but_model(Options& options) {
                                 if (engine.execution == Execution::eager) fail<UsageError>("--eager makes no plan");
                                 engine.on_plan = plan_writer(path);
                               }));
-}
-
-Devices ModelOptions::devices() const {
-  std::vector<Device*> all;
-  for (const std::string& name : comma_separated(device_names)) all.push_back(&open_device(name, device_options));
-  Devices devices(std::move(all), shares);
-  devices.host = &open_device("cpu", device_options);
-  devices.check();
-  return devices;
 }
 
 }  // namespace treadle::cli

@@ -9,6 +9,7 @@
 
 #include "cli/options.h"
 #include "engine/engine.h"
+#include "engine/loading.h"
 #include "hub/hub.h"
 
 namespace treadle::cli {
@@ -21,10 +22,6 @@ std::filesystem::path fetch_model(const std::string& model, ModelFiles needed);
 
 /// Opens a MODEL argument, and applies the adapter that --lora names, if any.
 Checkpoint open_checkpoint(const std::string& model, const std::optional<std::string>& adapter = {});
-
-/// Both throw unless the text names a type that can serve.
-DType parse_weight_type(const std::string& text);
-DType parse_kv_type(const std::string& text);
 
 /// MODEL, and the options of every command that runs one.
 struct ModelOptions {
@@ -39,8 +36,7 @@ struct ModelOptions {
   void declare(Options& options);
   void declare_all_but_model(Options& options);
 
-  /// Throws DeviceError or ValueError unless they can share a model.
-  Devices devices() const;
+  Devices devices() const { return open_devices(device_names, shares, device_options); }
   Checkpoint open() const { return open_checkpoint(model, adapter); }
 };
 

@@ -32,18 +32,6 @@ template std::int64_t parse_number(std::string_view, Range<std::int64_t>);
 template std::uint64_t parse_number(std::string_view, Range<std::uint64_t>);
 template float parse_number(std::string_view, Range<float>);
 
-std::vector<std::string> comma_separated(const std::string& text) {
-  std::vector<std::string> items(1);
-  for (const char letter : text) {
-    if (letter == ',') {
-      items.emplace_back();
-    } else {
-      items.back() += letter;
-    }
-  }
-  return items;
-}
-
 Option& Options::named(std::string_view names) {
   const auto found = std::ranges::find(options_, names, &Option::names);
   if (found == options_.end()) fail<ValueError>("no option is declared as {}", names);

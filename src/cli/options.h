@@ -12,6 +12,7 @@
 #include <utility>
 #include <vector>
 
+#include "base/ascii.h"
 #include "treadle/error.h"
 
 namespace treadle::cli {
@@ -31,9 +32,6 @@ struct Range {
 /// The number that all of `text` spells. Throws UsageError. For int, std::int64_t, std::uint64_t and float.
 template <class Number>
 Number parse_number(std::string_view text, Range<Number> range = {});
-
-/// Empty items are kept.
-std::vector<std::string> comma_separated(const std::string& text);
 
 struct Option {
   /// Such as "-t,--threads". A name with no dash is a positional argument.

@@ -1,5 +1,6 @@
 #include <CLI/CLI.hpp>
 
+#include "base/ascii.h"
 #include "base/environment.h"
 #include "base/fail.h"
 #include "cli/command.h"
@@ -9,7 +10,7 @@ namespace treadle::cli {
 namespace {
 
 bool is_on(const std::string& value) {
-  const std::string lower = CLI::detail::to_lower(value);
+  const std::string lower = lower_case(value);
   if (lower == "1" || lower == "true" || lower == "yes" || lower == "on") return true;
   if (lower == "0" || lower == "false" || lower == "no" || lower == "off") return false;
   fail<UsageError>("\"{}\" is neither 1 nor 0", value);

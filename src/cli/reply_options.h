@@ -12,16 +12,6 @@
 
 namespace treadle::cli {
 
-/// The sampling options that were given, which override the model's own.
-struct SamplingChoices {
-  std::optional<float> temperature, top_p, min_p, repetition_penalty, frequency_penalty, presence_penalty;
-  std::optional<std::int64_t> top_k;
-  std::optional<std::uint64_t> seed;
-
-  void declare(Options& options);
-  SamplingOptions over(const GenerationDefaults& defaults) const;
-};
-
 /// The options that `run` and `chat` share.
 struct ReplyOptions {
   std::optional<std::string> system;

@@ -16,7 +16,6 @@ namespace treadle::cli {
 namespace {
 
 using server::ModelSource;
-using server::Task;
 
 constexpr std::int64_t kDefaultParallel = 8;
 constexpr const char* kModelVariable = "LLAMA_ARG_MODEL";
@@ -45,14 +44,6 @@ Option& list(Options& options, const char* names, const char* value_name, std::v
   });
   option.repeatable = true;
   return option;
-}
-
-Pooling parse_pooling(const std::string& name) {
-  for (const auto& [known, pooling] :
-       {std::pair{"mean", Pooling::mean}, {"cls", Pooling::cls}, {"last", Pooling::last}, {"rank", Pooling::rank}}) {
-    if (name == known) return pooling;
-  }
-  fail<UsageError>("\"{}\" is not one of mean|cls|last|rank", name);
 }
 
 bool is_on_disk(const std::string& path) {
@@ -94,8 +85,8 @@ void ServeOptions::declare_models(Options& options) {
                  "LLAMA_ARG_ALIAS");
   options.flag("--embeddings,--embedding", embeds_, "The first model embeds").foreign_variable = "LLAMA_ARG_EMBEDDINGS";
   options.flag("--reranking,--rerank", reranks_, "The first model reranks").foreign_variable = "LLAMA_ARG_RERANKING";
-  options.parsed("--pooling", "mean|cls|last|rank", pooling_, parse_pooling, "Default: each model's own")
-      .foreign_variable = "LLAMA_ARG_POOLING";
+  options.choice("--pooling", {"mean", "cls", "last", "rank"}, pooling_, "Default: each model's own").foreign_variable =
+      "LLAMA_ARG_POOLING";
   options.text("--chat-template-file", "FILE", template_file_, "A Jinja template in place of the first model's own")
       .foreign_variable = "LLAMA_ARG_CHAT_TEMPLATE_FILE";
   options.flag("--parse-special", parse_special_, "Read special tokens from messages, as transformers does");
@@ -183,7 +174,7 @@ ModelSource ServeOptions::open_model(const ListedModel& listed, bool is_first) c
           .task = listed.task,
           .engine = common.engine,
           .batcher = batcher_,
-          .pooling = pooling_,
+          .pooling = pooling_.empty() ? std::nullopt : std::optional(parse_pooling(pooling_)),
           .parse_special = parse_special_};
 }
 
@@ -193,13 +184,13 @@ std::vector<ModelSource> ServeOptions::open_models() const {
   if (variable && (listed.empty() || listed.front().task)) listed.insert(listed.begin(), {*variable});
   if (listed.empty()) fail<UsageError>("a model is needed. See `treadle serve --help`");
   if (embeds_) listed.front().task = Task::embed;
-  if (reranks_ || pooling_ == Pooling::rank) listed.front().task = Task::rerank;
+  if (reranks_ || pooling_ == "rank") listed.front().task = Task::rerank;
 
   std::vector<ModelSource> sources;
   sources.reserve(listed.size());
   for (const ListedModel& each : listed) sources.push_back(open_model(each, sources.empty()));
   const auto any_will = [&](Task task) { return std::ranges::count(sources, task, server::task_of) > 0; };
-  if (pooling_ && pooling_ != Pooling::rank && !any_will(Task::embed)) {
+  if (!pooling_.empty() && pooling_ != "rank" && !any_will(Task::embed)) {
     fail<UsageError>("--pooling needs a model that embeds. Give --embeddings too");
   }
 

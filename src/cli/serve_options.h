@@ -30,7 +30,7 @@ class ServeOptions {
   /// As it was typed: MODEL or NAME=MODEL.
   struct ListedModel {
     std::string text;
-    std::optional<server::Task> task;
+    std::optional<Task> task;
   };
 
   void declare_models(Options& options);
@@ -43,7 +43,7 @@ class ServeOptions {
   bool embeds_ = false;
   bool reranks_ = false;
   bool parse_special_ = false;
-  std::optional<Pooling> pooling_;
+  std::string pooling_;
   std::optional<std::string> template_file_;
   BatcherOptions batcher_;
   std::vector<std::string> read_variables_;

@@ -8,6 +8,7 @@ treadle_layer(engine
     generation.cpp
     generation_defaults.cpp
     input_lists.cpp
+    loading.cpp
     logits.cpp
     memory_plan.cpp
     model_text.cpp

@@ -86,6 +86,14 @@ class Batcher::State {
 
   bool has_work() const { return !requests_.empty(); }
 
+  std::int64_t prompt_progress(RequestId id) const {
+    const Request& request = requests_.at(id);
+    const Generation* first = request.choices.front().generation.get();
+    if (first == nullptr) return 0;
+    const std::int64_t whole = std::ssize(request.asked.prompt);
+    return first->tokens().empty() ? std::min(first->sequence().computed, whole) : whole;
+  }
+
   std::vector<BatchEvent> step() {
     admit();
     close_ended();
@@ -327,6 +335,8 @@ RequestId Batcher::submit(GenerationRequest request, std::int64_t choices) {
 void Batcher::cancel(RequestId request) { state_->cancel(request); }
 
 bool Batcher::has_work() const { return state_->has_work(); }
+
+std::int64_t Batcher::prompt_progress(RequestId request) const { return state_->prompt_progress(request); }
 
 std::vector<BatchEvent> Batcher::step() { return state_->step(); }
 

@@ -103,6 +103,9 @@ class Batcher {
 
   bool has_work() const;
 
+  /// How many tokens of its prompt a request that has not ended holds in the cache.
+  std::int64_t prompt_progress(RequestId request) const;
+
   /// Runs one step, if there is work. There may be no event. If the step itself fails, so do the requests in it. Where
   /// several can be under way at once, it starts one, and the events are those of an earlier one.
   std::vector<BatchEvent> step();

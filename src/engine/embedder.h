@@ -13,6 +13,9 @@
 
 namespace treadle {
 
+/// A better chunk than kDefaultChunk: whole texts leave part of a step empty, and nobody waits for a next token.
+inline constexpr std::int64_t kEmbeddingChunk = 1024;
+
 /// A loaded model that turns whole texts into vectors, or into scores if it pools by its ranking head.
 ///
 /// A step packs texts end to end, with no padding and no cache, and is traced once for each bucket of tokens and of

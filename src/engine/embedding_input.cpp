@@ -3,23 +3,32 @@
 #include <algorithm>
 #include <utility>
 
+#include "base/fail.h"
+#include "base/files.h"
 #include "text/tokenizer/spec.h"
 
 namespace treadle {
 namespace {
 
 Tokenizer lowering_case(const Tokenizer& tokenizer) {
-  TokenizerSpec spec = tokenizer.spec();
   const auto lowers = [](const NormalizerStep& step) {
     const auto* rule = std::get_if<CharacterRule>(&step);
     return rule != nullptr && *rule == CharacterRule::lowercase;
   };
-  if (std::ranges::any_of(spec.normalizer, lowers)) return tokenizer;
+  if (std::ranges::any_of(tokenizer.spec().normalizer, lowers)) return tokenizer;
+  TokenizerSpec spec = tokenizer.spec();
   spec.normalizer.emplace(spec.normalizer.begin(), CharacterRule::lowercase);
   return Tokenizer(std::move(spec));
 }
 
 }  // namespace
+
+std::string named_prompt(const ModuleList& modules, const std::string& name) {
+  if (const auto found = modules.prompts.find(name); found != modules.prompts.end()) return found->second;
+  std::string names;
+  for (const auto& [known, prompt] : modules.prompts) names += (names.empty() ? "" : ", ") + printable(known);
+  fail<ValueError>("the model has no prompt named \"{}\". It has {}", printable(name), names.empty() ? "none" : names);
+}
 
 EmbeddingText::EmbeddingText(const Tokenizer& tokenizer, const ModuleList& modules, const EmbeddingTextOptions& options)
     : tokenizer_(modules.lower_case ? lowering_case(tokenizer) : tokenizer),

@@ -30,6 +30,9 @@ struct EmbeddingTextOptions {
   bool truncate = false;
 };
 
+/// One of the model's own prompts. Throws ValueError, listing them.
+std::string named_prompt(const ModuleList& modules, const std::string& name);
+
 /// Turns texts into inputs as sentence-transformers does. Any number of threads may use one at once.
 class EmbeddingText {
  public:
@@ -38,6 +41,9 @@ class EmbeddingText {
   /// Both throw as the tokenizer does.
   EmbeddingInput text(std::string_view text) const;
   EmbeddingInput pair(std::string_view query, std::string_view document) const;
+
+  /// As the module list has changed it. With this one, another EmbeddingText of the same model is quick to make.
+  const Tokenizer& tokenizer() const { return tokenizer_; }
 
  private:
   EmbeddingInput input_of(EncodedInput encoded) const;

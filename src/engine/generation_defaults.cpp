@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <random>
 #include <utility>
 
 #include "base/log.h"
@@ -79,6 +80,20 @@ void read_metadata(const GgufMetadata& metadata, GenerationDefaults& defaults) {
 }
 
 }  // namespace
+
+SamplingOptions SamplingChoices::over(const GenerationDefaults& defaults) const {
+  const SamplingOptions& own = defaults.sampling;
+  // Any of these would mean nothing if the likeliest token were always taken.
+  const bool samples = defaults.samples || top_k || top_p || min_p || seed;
+  return {.repetition_penalty = repetition_penalty.value_or(own.repetition_penalty),
+          .frequency_penalty = frequency_penalty.value_or(own.frequency_penalty),
+          .presence_penalty = presence_penalty.value_or(own.presence_penalty),
+          .temperature = temperature.value_or(samples ? own.temperature : 0),
+          .top_k = top_k.value_or(own.top_k),
+          .top_p = top_p.value_or(own.top_p),
+          .min_p = min_p.value_or(own.min_p),
+          .seed = seed ? *seed : std::random_device()()};
+}
 
 GenerationDefaults read_generation_defaults(const Checkpoint& checkpoint, const std::optional<Tokenizer>& tokenizer) {
   GenerationDefaults defaults;

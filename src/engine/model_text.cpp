@@ -46,4 +46,13 @@ ChatDefaults chat_defaults(const Tokenizer& tokenizer) {
   return {.bos_token = spellings["bos_token"], .eos_token = spellings["eos_token"]};
 }
 
+std::vector<TokenId> special_stops(const Tokenizer& tokenizer, std::span<const std::string> stops) {
+  std::vector<TokenId> tokens;
+  for (const std::string& stop : stops) {
+    const std::optional<TokenId> token = tokenizer.find(stop);
+    if (token && tokenizer.is_special(*token)) tokens.push_back(*token);
+  }
+  return tokens;
+}
+
 }  // namespace treadle

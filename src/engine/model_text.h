@@ -33,4 +33,7 @@ class ModelText {
 /// The start and end tokens, for a template to write.
 ChatDefaults chat_defaults(const Tokenizer& tokenizer);
 
+/// The special tokens among some stop strings, for GenerationRequest::kept_special: a stop matches only what is spelt.
+std::vector<TokenId> special_stops(const Tokenizer& tokenizer, std::span<const std::string> stops);
+
 }  // namespace treadle

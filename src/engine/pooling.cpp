@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numeric>
 
 namespace treadle {
 
@@ -30,6 +31,17 @@ void append_pooled(Pooling pooling, std::span<const float> states, std::int64_t 
   }
   const double divisor = pooling == Pooling::sum_over_root ? std::sqrt(total) : total;
   std::ranges::transform(sums, result.begin(), [&](double sum) { return static_cast<float>(sum / divisor); });
+}
+
+std::vector<float> unit_rows(const std::vector<float>& rows, std::int64_t width) {
+  return to_floats(l2_norm(from_values(rows, {std::ssize(rows) / width, width}), 1e-12F));
+}
+
+std::vector<std::size_t> best_first(std::span<const std::vector<float>> scores) {
+  std::vector<std::size_t> order(scores.size());
+  std::iota(order.begin(), order.end(), 0);
+  std::ranges::stable_sort(order, [&](std::size_t a, std::size_t b) { return scores[a].front() > scores[b].front(); });
+  return order;
 }
 
 }  // namespace treadle

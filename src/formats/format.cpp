@@ -6,6 +6,7 @@
 #include <cstring>
 #include <string>
 
+#include "base/ascii.h"
 #include "base/fail.h"
 #include "base/sizes.h"
 #include "formats/basic_blocks.h"
@@ -87,8 +88,6 @@ static_assert(std::equal(kDtypes.begin(), kDtypes.end(), kFormats.begin(),
                          [](DType dtype, const Format& format) { return format.dtype == dtype; }),
               "the table follows the order of DType");
 
-char lower_case(char letter) { return letter >= 'A' && letter <= 'Z' ? static_cast<char>(letter - 'A' + 'a') : letter; }
-
 }  // namespace
 
 const Format& format_of(DType dtype) {
@@ -115,7 +114,7 @@ std::int64_t block_bytes(DType dtype) { return format_of(dtype).block_bytes; }
 
 DType parse_dtype(std::string_view text) {
   for (const Format& format : kFormats) {
-    if (std::ranges::equal(text, format.name, {}, lower_case)) return format.dtype;
+    if (lower_case(text) == format.name) return format.dtype;
   }
   std::string known;
   for (const Format& format : kFormats) known.append(known.empty() ? "" : ", ").append(format.name);

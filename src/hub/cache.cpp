@@ -10,6 +10,7 @@
 #include <system_error>
 #include <utility>
 
+#include "base/c_locale.h"
 #include "base/fail.h"
 #include "base/file_descriptor.h"
 #include "base/files.h"
@@ -39,7 +40,7 @@ void make_folder_for(const fs::path& file) {
   fs::create_directories(file.parent_path(), error);
   if (error) {
     fail<FileError>("cannot make the folder {}: {}. Set HF_HOME to a place for downloads.",
-                    display_name(file.parent_path()), error.message());
+                    display_name(file.parent_path()), error_text(error.value()));
   }
 }
 
@@ -96,10 +97,10 @@ void RepositoryCache::note_absent(const std::string& commit, const std::string& 
   const FileDescriptor created(::open(note.c_str(), O_CREAT | O_WRONLY | O_CLOEXEC, 0666));
 }
 
-FileLock RepositoryCache::lock(const FileVersion& file) const {
+FileLock RepositoryCache::lock(const FileVersion& file, const Heartbeat& heartbeat) const {
   const fs::path path = locks_ / (file.etag + ".lock");
   make_folder_for(path);
-  return FileLock(path);
+  return FileLock(path, heartbeat);
 }
 
 bool RepositoryCache::has_blob(const FileVersion& file) const {

@@ -51,7 +51,7 @@ class RepositoryCache {
   void note_absent(const std::string& commit, const std::string& name) const;
 
   /// Must be held while a blob is written or linked.
-  FileLock lock(const FileVersion& file) const;
+  FileLock lock(const FileVersion& file, const Heartbeat& heartbeat) const;
   std::filesystem::path blob(const FileVersion& file) const { return folder_ / "blobs" / file.etag; }
   bool has_blob(const FileVersion& file) const;
   /// Puts a whole blob into its snapshot.

@@ -7,6 +7,7 @@
 #include <charconv>
 #include <exception>
 
+#include "base/ascii.h"
 #include "base/environment.h"
 #include "base/fail.h"
 #include "base/files.h"
@@ -19,14 +20,6 @@ constexpr int kMaxRedirects = 10;
 constexpr std::size_t kMaxHeaders = 256;
 constexpr std::size_t kMaxIgnoredBytes = 1U << 24U;
 constexpr long kBufferBytes = 1L << 18;
-
-std::string lower_case(std::string_view text) {
-  std::string result(text);
-  for (char& letter : result) {
-    if (letter >= 'A' && letter <= 'Z') letter += 'a' - 'A';
-  }
-  return result;
-}
 
 /// The scheme, the host and any port but the default; empty if `url` is not an address.
 std::string origin_of(const std::string& url) {
@@ -65,6 +58,7 @@ Response received(CURL* curl) {
 struct Body {
   CURL* curl;
   const HttpClient::Sink* sink;
+  const Heartbeat* heartbeat;
   std::optional<Response> response;
   std::exception_ptr error;
   std::size_t ignored_bytes = 0;
@@ -83,6 +77,17 @@ struct Body {
       body.error = std::current_exception();
       return 0;
     }
+  }
+
+  /// libcurl calls this about once a second, even if nothing arrives.
+  static int beat(void* self, curl_off_t /*to_get*/, curl_off_t /*got*/, curl_off_t /*to_send*/, curl_off_t /*sent*/) {
+    Body& body = *static_cast<Body*>(self);
+    try {
+      if (!body.error) (*body.heartbeat)();
+    } catch (...) {
+      body.error = std::current_exception();
+    }
+    return body.error ? 1 : 0;
   }
 };
 
@@ -182,13 +187,17 @@ Response HttpClient::request(const std::string& url, std::int64_t start, const S
     if (start > 0) curl_easy_setopt(curl, CURLOPT_RANGE, fmt::format("{}-", start).c_str());
   }
 
-  Body body{.curl = curl, .sink = sink};
+  Body body{.curl = curl, .sink = sink, .heartbeat = &settings_.heartbeat};
   std::array<char, CURL_ERROR_SIZE> detail{};
   curl_easy_setopt(curl, CURLOPT_WRITEFUNCTION, &Body::write);
   curl_easy_setopt(curl, CURLOPT_WRITEDATA, &body);
+  curl_easy_setopt(curl, CURLOPT_XFERINFOFUNCTION, &Body::beat);
+  curl_easy_setopt(curl, CURLOPT_XFERINFODATA, &body);
+  curl_easy_setopt(curl, CURLOPT_NOPROGRESS, settings_.heartbeat ? 0L : 1L);
   curl_easy_setopt(curl, CURLOPT_ERRORBUFFER, detail.data());
   const CURLcode code = curl_easy_perform(curl);
   curl_easy_setopt(curl, CURLOPT_ERRORBUFFER, nullptr);
+  curl_easy_setopt(curl, CURLOPT_NOPROGRESS, 1L);
   if (body.error) std::rethrow_exception(body.error);
   if (code != CURLE_OK) fail_transfer(code, detail.data(), origin);
 

@@ -9,6 +9,7 @@
 #include <utility>
 #include <vector>
 
+#include "base/c_locale.h"
 #include "base/fail.h"
 #include "base/files.h"
 #include "base/log.h"
@@ -197,7 +198,7 @@ class ModelFetcher {
   }
 
   void fetch(RemoteRepository& remote, const FileVersion& file) const {
-    const FileLock lock = cache_.lock(file);
+    const FileLock lock = cache_.lock(file, settings_.heartbeat);
     if (cache_.has(file.commit, file.name)) return;
     const auto download = [&] {
       PartialBlob blob(cache_.blob(file), file);
@@ -256,11 +257,13 @@ class ModelFetcher {
 
 namespace treadle {
 
-std::filesystem::path resolve_model(std::string_view model, ModelFiles needed, const ProgressCallback& progress) {
+std::filesystem::path resolve_model(std::string_view model, ModelFiles needed, const ProgressCallback& progress,
+                                    const Heartbeat& heartbeat) {
   std::error_code error;
   if (std::filesystem::exists(model, error)) return model;
-  if (error) fail<FileError>("cannot open {}: {}", display_name(model), error.message());
-  const hub::Settings settings = hub::settings_from_environment();
+  if (error) fail<FileError>("cannot open {}: {}", display_name(model), error_text(error.value()));
+  hub::Settings settings = hub::settings_from_environment();
+  settings.heartbeat = heartbeat;
   return hub::ModelFetcher(settings, hub::hub_name_of(model, settings.cache), needed, progress).resolve();
 }
 

@@ -4,6 +4,7 @@
 #include <filesystem>
 #include <string_view>
 
+#include "base/heartbeat.h"
 #include "base/progress.h"
 
 namespace treadle {
@@ -20,6 +21,7 @@ enum class ModelFiles : std::uint8_t {
 /// `model` is a path, which always wins; `owner/name`, which gives a folder; or `owner/name:FILE.gguf`, which gives
 /// that file, with the other parts of a split one beside it. `hf://` in front rules out a path.
 /// Throws FileError, FormatError, NetworkError or ValueError.
-std::filesystem::path resolve_model(std::string_view model, ModelFiles needed, const ProgressCallback& progress = {});
+std::filesystem::path resolve_model(std::string_view model, ModelFiles needed, const ProgressCallback& progress = {},
+                                    const Heartbeat& heartbeat = {});
 
 }  // namespace treadle

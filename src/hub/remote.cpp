@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <chrono>
-#include <thread>
 #include <utility>
 
 #include "base/fail.h"
@@ -22,10 +21,9 @@ constexpr std::chrono::milliseconds kFirstPause = 250ms;
 constexpr std::int64_t kLongestRetryAfter = 60;
 constexpr std::size_t kMaxListingBytes = 1U << 24U;
 
-void pause_after(const TransientError& error, int failures) {
+void pause_after(const TransientError& error, int failures, const Heartbeat& heartbeat) {
   log(LogLevel::debug, "{}; trying again", error.what());
-  std::this_thread::sleep_for(
-      std::max<std::chrono::milliseconds>(kFirstPause * (1 << (failures - 1)), error.retry_after()));
+  sleep_with(heartbeat, std::max<std::chrono::milliseconds>(kFirstPause * (1 << (failures - 1)), error.retry_after()));
 }
 
 std::string_view bare_etag(std::string_view etag) {
@@ -68,7 +66,7 @@ Lookup RemoteRepository::look_up(const std::string& revision, const std::string&
       return {.file = std::move(version)};
     } catch (const TransientError& error) {
       if (!may_retry || tries == kLookupTries) throw;
-      pause_after(error, tries);
+      pause_after(error, tries, settings_.heartbeat);
     }
   }
 }
@@ -87,7 +85,7 @@ void RemoteRepository::download(const FileVersion& file, PartialBlob& blob, cons
         fail<NetworkError>("the download of {} stopped at {} of {}: {}. Run the command again to resume it.",
                            printable(file.name), format_bytes(blob.size()), format_bytes(file.bytes), error.what());
       }
-      pause_after(error, failures);
+      pause_after(error, failures, settings_.heartbeat);
     }
   }
 }

@@ -11,6 +11,7 @@
 #include <string_view>
 #include <system_error>
 
+#include "base/ascii.h"
 #include "base/environment.h"
 #include "base/fail.h"
 #include "base/files.h"
@@ -39,10 +40,7 @@ std::string trimmed(std::string text) {
 }
 
 bool is_true(const std::optional<std::string>& value) {
-  std::string word = trimmed(value.value_or(""));
-  for (char& letter : word) {
-    if (letter >= 'A' && letter <= 'Z') letter += 'a' - 'A';
-  }
+  const std::string word = lower_case(trimmed(value.value_or("")));
   return word == "1" || word == "on" || word == "yes" || word == "true";
 }
 

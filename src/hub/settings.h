@@ -4,6 +4,8 @@
 #include <filesystem>
 #include <string>
 
+#include "base/heartbeat.h"
+
 namespace treadle::hub {
 
 /// What the environment says about the hub, with the names and defaults of huggingface_hub.
@@ -21,6 +23,9 @@ struct Settings {
   /// Each is empty if the system's certificates are to be used.
   std::string ca_file;
   std::string ca_folder;
+
+  /// The caller's own, for whenever the hub or a lock keeps it waiting.
+  Heartbeat heartbeat;
 };
 
 /// Throws ValueError, naming the variable.

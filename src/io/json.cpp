@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <array>
+#include <charconv>
 #include <cmath>
 #include <limits>
 #include <span>
@@ -51,6 +52,15 @@ StandardText replace_python_numbers(std::string_view text) {
   return result;
 }
 
+/// The library puts the first byte of the locale's decimal point into a number's text, and reads that with strtod(),
+/// which goes wrong where the point has several bytes. Nothing if the number is out of range.
+std::optional<double> read_float(std::string text) {
+  if (const std::size_t point = text.find_first_not_of("0123456789+-eE"); point != std::string::npos) text[point] = '.';
+  double value = 0;
+  if (std::from_chars(text.data(), text.data() + text.size(), value).ec != std::errc()) return std::nullopt;
+  return value;
+}
+
 /// Builds a document from the parser's events. The library's own builder searches an object for each key that it adds,
 /// and copies all members whenever the object grows.
 class Builder final : public nlohmann::json_sax<Json> {
@@ -69,7 +79,7 @@ class Builder final : public nlohmann::json_sax<Json> {
   bool boolean(bool value) override { return add(value); }
   bool number_integer(std::int64_t value) override { return add(value); }
   bool number_unsigned(std::uint64_t value) override { return add(value); }
-  bool number_float(double value, const std::string& /*text*/) override { return add(value); }
+  bool number_float(double value, const std::string& text) override { return add(read_float(text).value_or(value)); }
   bool string(std::string& value) override { return add(value); }
   bool binary(Json::binary_t& /*value*/) override { return false; }
   bool start_array(std::size_t /*count*/) override { return open(); }

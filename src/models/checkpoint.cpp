@@ -127,6 +127,7 @@ const StoredWeight* Checkpoint::find(std::string_view name) const {
 }
 
 Tensor Checkpoint::tensor(const StoredWeight& weight) const {
+  if (observer_) observer_(weight);
   if (weight.replacement) return weight.replacement;
   std::vector<Tensor> parts;
   for (const TensorInfo* source : weight.sources) parts.push_back(tensors_->tensor(source->name));

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <filesystem>
+#include <functional>
 #include <memory>
 #include <span>
 #include <string_view>
@@ -62,7 +63,10 @@ class Checkpoint {
   /// With the spec's shape, and in the order of this kind of file. It is a view of the mapped file where it can be.
   Tensor tensor(const StoredWeight& weight) const;
 
-  /// The same in GGUF's order.
+  /// Has `observer` called before each such reading, which is how a load is followed. Throwing from it stops the load.
+  void observe_reads(std::function<void(const StoredWeight&)> observer) { observer_ = std::move(observer); }
+
+  /// tensor() in GGUF's order.
   Tensor gguf_tensor(const StoredWeight& weight) const;
 
   /// Whether that is just the bytes of the weight's sources, one after another.
@@ -87,6 +91,7 @@ class Checkpoint {
   ModelConfig config_;
   std::vector<StoredWeight> weights_;
   bool has_head_ = false;
+  std::function<void(const StoredWeight&)> observer_;
 };
 
 /// What a folder may put before a tensor's name.

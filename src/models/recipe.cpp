@@ -5,6 +5,7 @@
 #include <optional>
 #include <span>
 
+#include "base/ascii.h"
 #include "base/fail.h"
 #include "models/checkpoint.h"
 #include "models/family.h"
@@ -167,9 +168,7 @@ std::vector<DType> Recipe::choose(const Checkpoint& checkpoint) const {
 }
 
 Recipe find_recipe(std::string_view name) {
-  std::string key(name);
-  std::ranges::transform(key, key.begin(),
-                         [](char c) { return c >= 'A' && c <= 'Z' ? static_cast<char>(c - 'A' + 'a') : c; });
+  const std::string key = lower_case(name);
   for (const Recipe& recipe : recipes()) {
     // "q4_k" is short for "q4_k_m".
     if (recipe.name == key || recipe.name == key + "_m") return recipe;

@@ -31,7 +31,6 @@ treadle_layer(server
   SOURCES
     completions/answer.cpp
     completions/chat.cpp
-    completions/conversation.cpp
     completions/fields.cpp
     completions/llama_completion.cpp
     completions/options.cpp

@@ -12,12 +12,7 @@ EmbeddingLane::EmbeddingLane(const ModelSource& source, const Devices& devices, 
       embedder_(source.checkpoint, devices, source.engine,
                 model_.task == Task::rerank ? Pooling::rank : source.pooling) {
   const ModuleList& modules = embedder_.modules();
-  if (modules.pooling.empty()) {
-    fail<UnsupportedError>("{} does not pool, but a text needs one vector. Give --pooling", model_.name());
-  }
-  if (model_.task == Task::rerank && modules.dimensions != 1) {
-    fail<UnsupportedError>("reranking needs one score, but {} gives {}", model_.name(), modules.dimensions);
-  }
+  check_modules_for(model_.task, modules, model_.name());
   model_.context = modules.max_tokens;
   model_.dimensions = modules.dimensions;
   model_.whole_text.emplace(model_.tokenizer, modules);

@@ -5,8 +5,8 @@
 
 #include <algorithm>
 #include <cmath>
-#include <numeric>
 
+#include "engine/pooling.h"
 #include "server/completions/fields.h"
 #include "server/errors.h"
 #include "server/routes.h"
@@ -133,9 +133,7 @@ void embed(Service& service, const Request& request, const Responder& client) {
 
 /// The best `count`, best first. `documents` has each one's text in JSON, or is empty.
 std::string ranking_json(const Vectors& scores, std::size_t count, std::span<const std::string> documents) {
-  std::vector<std::size_t> order(scores.size());
-  std::iota(order.begin(), order.end(), 0);
-  std::ranges::stable_sort(order, [&](std::size_t a, std::size_t b) { return scores[a].front() > scores[b].front(); });
+  std::vector<std::size_t> order = best_first(scores);
   order.resize(std::min(count, order.size()));
   std::vector<std::string> results;
   results.reserve(order.size());

@@ -1,24 +1,8 @@
 #include "server/served_model.h"
 
 #include "engine/model_text.h"
-#include "models/bert.h"
 
 namespace treadle::server {
-namespace {
-
-Task own_task(const Checkpoint& checkpoint) {
-  const BertSettings* encoder = bert_settings(checkpoint.config());
-  if (encoder != nullptr && !encoder->labels.empty()) return Task::rerank;
-  const bool is_encoder = checkpoint.config().family->structure == Structure::encoder;
-  return is_encoder || says_how_to_pool(checkpoint) ? Task::embed : Task::generate;
-}
-
-}  // namespace
-
-const char* name_of(Task task) {
-  if (task == Task::generate) return "generate";
-  return task == Task::embed ? "embed" : "rerank";
-}
 
 Task task_of(const ModelSource& source) { return source.task.value_or(own_task(source.checkpoint)); }
 

@@ -8,15 +8,11 @@
 #include "engine/batcher.h"
 #include "engine/embedding_input.h"
 #include "engine/generation_defaults.h"
+#include "engine/loading.h"
 #include "text/chat_template.h"
 #include "text/grammar/constraint.h"
 
 namespace treadle::server {
-
-enum class Task : std::uint8_t { generate, embed, rerank };
-
-/// "generate", "embed" or "rerank".
-const char* name_of(Task task);
 
 /// A model to load, and how.
 struct ModelSource {

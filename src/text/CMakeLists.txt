@@ -4,6 +4,7 @@ pkg_check_modules(utf8proc REQUIRED IMPORTED_TARGET libutf8proc)
 
 treadle_layer(text
   SOURCES
+    api_chat.cpp
     api_messages.cpp
     chat_request.cpp
     chat_template.cpp

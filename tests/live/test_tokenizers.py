@@ -11,6 +11,7 @@ from oracles import multilingual
 from peer_tokens import peer_tokens
 
 published = pytest.importorskip("oracles.published_tokenizers")
+token_offsets = pytest.importorskip("oracles.token_offsets")
 numpy = pytest.importorskip("numpy")
 safetensors = pytest.importorskip("safetensors.numpy")
 
@@ -41,6 +42,18 @@ def test_a_folder(program, name):
     oracle = published.load(folder_of(name))
     texts = multilingual.generate(seed=2, count=10_000 if "/" in name else 3_000, markers=published.markers(oracle))
     assert_agreement(program, folder_of(name), oracle, texts)
+
+
+@pytest.mark.parametrize("name", [*published.NAMES, *sorted(folder.name for folder in SMALL.iterdir())])
+def test_offsets(program, name):
+    tokenizer = published.load(folder_of(name))
+    oracle = token_offsets.OffsetOracle(tokenizer)
+    texts = multilingual.generate(seed=3, count=1000, markers=published.markers(tokenizer))
+    results = zip(texts, our_results(program, folder_of(name), texts), map(oracle.offsets, texts), strict=True)
+    known = [(text, ours["offsets"], expected) for text, ours, expected in results if expected is not None]
+    assert len(known) > 100
+    for text, ours, expected in known:
+        assert ours == expected, ascii(text)
 
 
 def test_a_folder_with_only_vocab_txt(program):

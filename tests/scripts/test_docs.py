@@ -112,6 +112,13 @@ def test_the_reference_has_each_contract_and_no_implementation(tmp_path):
     assert page[page.index("## treadle/count.h") :] == PAGE
 
 
+def test_a_header_in_c_keeps_its_members_and_its_constants(tmp_path):
+    code = "#define MOST 3\ntypedef struct pair {\n  int first;\n} pair;\n"
+    guarded = f'#ifdef __cplusplus\nextern "C" {{\n#endif\n\n/// Two.\n{code}\n#ifdef __cplusplus\n}}\n#endif\n'
+    page = page_of(tmp_path, f"#ifndef COUNT_H\n#define COUNT_H\n\n{guarded}#endif\n")
+    assert page.endswith(f"## treadle/count.h\n\n```c\n{code}```\n\nTwo.\n")
+
+
 def test_a_declaration_that_nothing_explains_is_an_error(tmp_path):
     with pytest.raises(DocsError, match=r"count\.h:9: no comment or section covers `int bare\(\);`"):
         page_of(tmp_path, HEADER.replace("class Hidden;", "int bare();"))

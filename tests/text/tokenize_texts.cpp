@@ -1,6 +1,6 @@
 // For the live tests and bench/tokenizers: `tokenize_texts MODEL [FILE]` encodes each string of a JSON array, read from
 // standard input by default, with special tokens parsed but not added. It prints the CPU time that loading and encoding
-// took, then the ids of each string and the bytes that they decode to.
+// took, then the ids of each string, the bytes that they decode to, and their offsets.
 
 #include <fmt/format.h>
 
@@ -27,10 +27,16 @@ int main(int argc, char** argv) {
     for (const std::string& text : texts) encoded.push_back(tokenizer.encode(text, {.add_special = false}));
 
     fmt::print("{{\"load_seconds\": {}, \"encode_seconds\": {}}}\n", loaded - start, seconds() - loaded);
-    for (const std::vector<TokenId>& ids : encoded) {
+    for (std::size_t at = 0; at < texts.size(); ++at) {
+      const std::vector<TokenId>& ids = encoded[at];
+      std::vector<std::size_t> offsets;
+      for (const auto& [begin, end] : tokenizer.encode_with_offsets(texts[at], {.add_special = false}).offsets) {
+        offsets.insert(offsets.end(), {begin, end});
+      }
       const std::string decoded = tokenizer.decode(ids);
       const std::vector<unsigned char> bytes(decoded.begin(), decoded.end());
-      fmt::print("{{\"ids\": [{}], \"hex\": \"{:02x}\"}}\n", fmt::join(ids, ","), fmt::join(bytes, ""));
+      fmt::print("{{\"ids\": [{}], \"hex\": \"{:02x}\", \"offsets\": [{}]}}\n", fmt::join(ids, ","),
+                 fmt::join(bytes, ""), fmt::join(offsets, ","));
     }
   } catch (const std::exception& error) {
     std::fprintf(stderr, "%s\n", error.what());

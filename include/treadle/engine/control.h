@@ -47,7 +47,7 @@ struct Progress {
 };
 
 /// The last argument of each call that can take long. A call heeds it between two steps of the model, between two
-/// weights as they load, and several times a second while it waits for the network or for another thread.
+/// weights as they load, and about once a second or more while it waits for the network or for another thread.
 struct Control {
   /// May be null. It must outlive the call, or the Stream.
   const Cancellation* cancellation = nullptr;
@@ -56,9 +56,10 @@ struct Control {
   std::function<void(const Progress&)> on_progress;
 };
 
+/// From the least to the most severe. An error is thrown, and never logged.
 enum class LogLevel : std::uint8_t { debug, info, warning };
 
-/// Gets one line of UTF-8, with no line break at its end. It runs on the thread that has something to say, never on
+/// Gets one message in UTF-8, with no line break at its end. It runs on the thread that has something to say, never on
 /// two at once, and must not call treadle. What it throws comes out of that thread's call.
 using LogCallback = std::function<void(LogLevel level, std::string_view message)>;
 

@@ -11,6 +11,7 @@
 
 namespace treadle::engine {
 
+/// A place in a model's vocabulary.
 using Token = std::int32_t;
 
 struct ToolCall {

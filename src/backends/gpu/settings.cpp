@@ -1,12 +1,11 @@
 #include "backends/gpu/settings.h"
 
-#include <algorithm>
-#include <cctype>
 #include <initializer_list>
 #include <string>
 #include <string_view>
 #include <utility>
 
+#include "base/ascii.h"
 #include "base/environment.h"
 #include "base/fail.h"
 
@@ -17,10 +16,9 @@ template <class Value, class Setting>
 void read(const char* variable, Setting& setting, std::initializer_list<std::pair<std::string_view, Value>> choices) {
   const std::optional<std::string> given = environment(variable);
   if (!given) return;
-  const auto same_letter = [](unsigned char a, unsigned char b) { return std::tolower(a) == b; };
   std::string known;
   for (const auto& [text, value] : choices) {
-    if (std::ranges::equal(*given, text, same_letter)) {
+    if (lower_case(*given) == text) {
       setting = value;
       return;
     }

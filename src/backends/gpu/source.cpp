@@ -1,10 +1,10 @@
 #include "backends/gpu/source.h"
 
 #include <algorithm>
-#include <cctype>
 #include <set>
 
 #include "backends/gpu/embedded.h"
+#include "base/ascii.h"
 #include "base/fail.h"
 #include "treadle/dtype.h"
 
@@ -19,12 +19,6 @@ std::string_view name_of(std::string_view path) { return path.substr(path.rfind(
 const EmbeddedFile* find_file(std::string_view path) {
   const auto file = std::ranges::find(embedded_files(), path, &EmbeddedFile::path);
   return file == embedded_files().end() ? nullptr : &*file;
-}
-
-std::string upper_case(std::string_view text) {
-  std::string result;
-  for (const unsigned char letter : text) result += static_cast<char>(std::toupper(letter));
-  return result;
 }
 
 /// Lines that only the host's compiler needs of a shared header.

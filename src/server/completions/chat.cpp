@@ -8,14 +8,23 @@
 #include <string>
 #include <utility>
 
+#include "base/fail.h"
 #include "server/completions/answer.h"
-#include "server/completions/conversation.h"
 #include "server/completions/handlers.h"
 #include "server/completions/prompts.h"
+#include "text/api_chat.h"
 #include "text/stream/reply_parser.h"
 
 namespace treadle::server {
 namespace {
+
+ApiChat read_chat(const JsonValue& body, const ServedModel& model) {
+  if (!model.chat_template) {
+    fail<UnsupportedError>("the model '{}' has no chat template: use /v1/completions, or serve it with one",
+                           model.name());
+  }
+  return {body, *model.chat_template, model.chat_defaults};
+}
 
 std::string call_members(const ToolCall& call) {
   return fmt::format(R"("id":{},"type":"function","function":{{"name":{},"arguments":{}}})", json_text(call.id),
@@ -102,29 +111,19 @@ class ChatAnswer final : public OpenAiAnswer {
 
 void complete_chat(Service& service, const ServedModel& model, const JsonValue& body, const Responder& client) {
   CompletionOptions options(body, model, Dialect::chat);
-  Conversation conversation(body, model);
-  conversation.reply.content = options.grammar;
-  const auto plan = std::make_shared<const ReplyPlan>(ReplyForm::detect(*model.chat_template, conversation.shows_tools),
-                                                      conversation.prompt.text, std::move(conversation.reply));
+  const ApiChat chat = read_chat(body, model);
+  const std::shared_ptr<const ReplyPlan> plan = chat.plan(options.grammar);
   for (const TokenId token : plan->kept_special(model.tokenizer)) options.generation.kept_special.push_back(token);
-  if (conversation.strict && !plan->is_constrained()) {
-    refuse(*conversation.strict, R"(can be enforced only if tool_choice is "required" or names a function)");
-  }
-  if (plan->is_constrained() && body.get_or("continue_final_message", false)) {
-    refuse(body.at("continue_final_message"), "cannot go with response_format or with a forced call");
-  }
   options.grammar = plan->grammar();
 
-  if (model.parse_special && body.get_or("parse_special", true)) conversation.prompt.user_ranges.clear();
-  // A template writes the start token itself, if its model takes one.
-  std::vector<TokenId> prompt = model.tokenizer.encode(conversation.prompt, {.add_special = false});
+  std::vector<TokenId> prompt = chat.tokens(model.tokenizer, model.parse_special && body.get_or("parse_special", true));
   check_length(body.at("messages"), prompt, model);
   Answer::start(std::make_shared<ChatAnswer>(model, std::move(options), client, plan), service, {std::move(prompt)});
 }
 
 void apply_template(Service& /*service*/, const ServedModel& model, const JsonValue& body, const Responder& client) {
   refuse_unsupported_fields(body, Dialect::chat);
-  client.send_json(fmt::format(R"({{"prompt":{}}})", json_text(Conversation(body, model).prompt.text)));
+  client.send_json(fmt::format(R"({{"prompt":{}}})", json_text(read_chat(body, model).text())));
 }
 
 }  // namespace treadle::server

@@ -11,6 +11,8 @@
 #include <utility>
 #include <vector>
 
+#include "engine/model_text.h"
+
 namespace treadle::server {
 namespace {
 
@@ -168,11 +170,7 @@ CompletionOptions::CompletionOptions(const JsonValue& body, const ServedModel& m
   generation.ignore_eos = body.get_or("ignore_eos", false);
   generation.reuse_prefix = body.get_or("cache_prompt", true);
   if (const auto stops = body.child("stop")) generation.stops = read_stops(*stops);
-  for (const std::string& stop : generation.stops) {
-    // A stop string can only match a special token that is spelt out.
-    const std::optional<TokenId> token = model.tokenizer.find(stop);
-    if (token && model.tokenizer.is_special(*token)) generation.kept_special.push_back(*token);
-  }
+  generation.kept_special = special_stops(model.tokenizer, generation.stops);
   read_logprobs(body, dialect, generation);
   grammar = read_grammar(body);
 }

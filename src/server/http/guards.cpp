@@ -6,6 +6,7 @@
 
 #include <algorithm>
 
+#include "base/ascii.h"
 #include "base/fail.h"
 #include "base/files.h"
 #include "server/errors.h"

@@ -5,6 +5,8 @@
 #include <charconv>
 #include <ctime>
 
+#include "base/ascii.h"
+#include "base/c_locale.h"
 #include "base/fail.h"
 #include "base/text_encoding.h"
 #include "server/errors.h"
@@ -50,7 +52,7 @@ std::string date_text() {
   std::tm parts{};
   gmtime_r(&now, &parts);
   std::array<char, 64> text{};
-  return {text.data(), std::strftime(text.data(), text.size(), "%a, %d %b %Y %H:%M:%S GMT", &parts)};
+  return {text.data(), strftime_l(text.data(), text.size(), "%a, %d %b %Y %H:%M:%S GMT", &parts, c_locale())};
 }
 
 }  // namespace
@@ -69,12 +71,6 @@ std::optional<std::string> Request::parameter(std::string_view name) const {
   std::string value = pairs.substr(start, pairs.find('&', start) - start);
   std::ranges::replace(value, '+', ' ');
   return percent_decoded(value);
-}
-
-std::string lower_case(std::string_view text) {
-  std::string result(text);
-  for (char& c : result) c = c >= 'A' && c <= 'Z' ? static_cast<char>(c - 'A' + 'a') : c;
-  return result;
 }
 
 Request request_of(const RequestHead& head) {

@@ -11,9 +11,6 @@
 
 namespace treadle::server {
 
-/// Of ASCII letters only.
-std::string lower_case(std::string_view text);
-
 /// The request that `head` begins. Throws an ApiError for a target that is not a path, and for headers that leave its
 /// host or the coding of its body in doubt.
 Request request_of(const RequestHead& head);

@@ -14,6 +14,7 @@
 #include <tuple>
 #include <utility>
 
+#include "base/ascii.h"
 #include "base/fail.h"
 #include "base/files.h"
 #include "base/log.h"

@@ -2,9 +2,9 @@
 
 #include <algorithm>
 #include <array>
-#include <clocale>
 #include <cmath>
 
+#include "base/c_locale.h"
 #include "base/fail.h"
 #include "text/jinja/access.h"
 #include "text/jinja/numbers.h"
@@ -278,7 +278,6 @@ Value format_with_braces(const Value& pattern, Arguments& arguments) {
 }
 
 Text format_time(const Text& pattern, const std::tm& time) {
-  static const locale_t english = newlocale(LC_TIME_MASK, "C", nullptr);
   Cursor cursor(pattern);
   Text result = cursor.take_until("%");
   for (; !cursor.done(); result.append(cursor.take_until("%"))) {
@@ -291,7 +290,7 @@ Text format_time(const Text& pattern, const std::tm& time) {
     directive += field;
     std::array<char, 64> printed{};
     Budget::spend(printed.size());
-    const std::size_t size = strftime_l(printed.data(), printed.size(), directive.c_str(), &time, english);
+    const std::size_t size = strftime_l(printed.data(), printed.size(), directive.c_str(), &time, c_locale());
     result.append({printed.data(), size}, origin);
   }
   return result;

@@ -35,8 +35,7 @@ AddedTokenFinder::AddedTokenFinder(const TokenizerSpec& spec, bool normalized) {
     if (token.normalized != normalized) continue;
     const std::string_view spelling = spec.vocabulary[token.id];
     if (utf8::valid_length(spelling) < spelling.size()) fail<FormatError>("added token {} is not UTF-8", token.id);
-    UserBytes nobody;
-    std::string text = normalized ? normalize(spec.normalizer, spelling, nobody) : std::string(spelling);
+    std::string text = normalized ? normalize(spec.normalizer, {std::string(spelling)}).text : std::string(spelling);
     if (text.empty()) continue;
     if (text != spelling) changed_.emplace(token.id, text);
     first_bytes_.set(static_cast<unsigned char>(text[0]));

@@ -92,15 +92,19 @@ std::optional<Bpe::Join> Bpe::find_join(TokenId left, TokenId right) const {
   return Join{-spec_->scores[*result], *result};
 }
 
-void Bpe::Encoder::append(std::string_view word, std::vector<TokenId>& tokens) {
+void Bpe::Encoder::append(std::string_view word, std::vector<TokenId>& tokens, std::vector<ByteRange>* places) {
+  const auto add = [&](TokenId token, std::size_t begin, std::size_t end) {
+    tokens.push_back(token);
+    if (places != nullptr) places->push_back({begin, end});
+  };
   if (model_->spec_->ignore_merges) {
-    if (const std::optional<TokenId> whole = model_->find(word)) return tokens.push_back(*whole);
+    if (const std::optional<TokenId> whole = model_->find(word)) return add(*whole, 0, word.size());
   }
   spell_out(word);
   if (symbols_.empty()) return;
   join_all();
   for (std::int32_t position = 0; position != kNone; position = symbols_[position].next) {
-    tokens.push_back(symbols_[position].token);
+    add(symbols_[position].token, symbols_[position].begin, symbols_[position].end);
   }
 }
 
@@ -109,33 +113,36 @@ void Bpe::Encoder::spell_out(std::string_view word) {
   if (word.size() > limit) fail<LimitError>("the text has a word of {} bytes, and the limit is {}", word.size(), limit);
   const BpeSpec& spec = *model_->spec_;
   symbols_.clear();
-  while (!word.empty()) {
-    const std::string_view character = word.substr(0, utf8::next(word, 0));
-    word.remove_prefix(character.size());
+  for (ByteRange place; place.end < word.size();) {
+    place = {place.end, utf8::next(word, place.end)};
+    const std::string_view character = word.substr(place.begin, place.end - place.begin);
     if (const std::optional<TokenId> token = model_->find_character(character)) {
-      push(*token);
-    } else if (push_bytes(character)) {
+      push(*token, place);
+    } else if (push_bytes(character, place)) {
       continue;
     } else if (!spec.unknown) {
       ++dropped_;
     } else if (!spec.fuse_unknown || symbols_.empty() || symbols_.back().token != *spec.unknown) {
-      push(*spec.unknown);
+      push(*spec.unknown, place);
+    } else {
+      symbols_.back().end = static_cast<std::int32_t>(place.end);
     }
   }
 }
 
-void Bpe::Encoder::push(TokenId token) {
+void Bpe::Encoder::push(TokenId token, ByteRange place) {
   const auto position = static_cast<std::int32_t>(symbols_.size());
   if (position > 0) symbols_.back().next = position;
-  symbols_.push_back({token, position - 1, kNone});
+  symbols_.push_back(
+      {token, position - 1, kNone, static_cast<std::int32_t>(place.begin), static_cast<std::int32_t>(place.end)});
 }
 
-bool Bpe::Encoder::push_bytes(std::string_view character) {
+bool Bpe::Encoder::push_bytes(std::string_view character, ByteRange place) {
   const auto token_of = [&](char byte) {
     return model_->byte_tokens_[static_cast<unsigned char>(byte)].value_or(kNone);
   };
   if (std::ranges::any_of(character, [&](char byte) { return token_of(byte) == kNone; })) return false;
-  for (const char byte : character) push(token_of(byte));
+  for (const char byte : character) push(token_of(byte), place);
   return true;
 }
 
@@ -169,6 +176,7 @@ void Bpe::Encoder::join_queued() {
     Symbol& right = symbols_[left.next];
     left.token = best.join.result;
     left.next = right.next;
+    left.end = right.end;
     right.token = kNone;
     if (left.next != kNone) symbols_[left.next].previous = best.position;
     consider(left.previous);

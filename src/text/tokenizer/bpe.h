@@ -54,7 +54,8 @@ class Bpe::Encoder {
  public:
   explicit Encoder(const Bpe& model) : model_(&model) {}
 
-  void append(std::string_view word, std::vector<TokenId>& tokens);
+  /// `places`, unless it is null, is given the bytes of the word that each token stands for.
+  void append(std::string_view word, std::vector<TokenId>& tokens, std::vector<ByteRange>* places);
 
   /// How many characters so far had no token of any kind.
   std::size_t dropped() const { return dropped_; }
@@ -65,6 +66,9 @@ class Bpe::Encoder {
     TokenId token = 0;
     std::int32_t previous = 0;
     std::int32_t next = 0;
+    /// Its bytes in the word. Those that spell one character each have all of it.
+    std::int32_t begin = 0;
+    std::int32_t end = 0;
   };
 
   /// A join that was possible once. It is stale if either token has changed since.
@@ -81,8 +85,8 @@ class Bpe::Encoder {
   };
 
   void spell_out(std::string_view word);
-  void push(TokenId token);
-  bool push_bytes(std::string_view character);
+  void push(TokenId token, ByteRange place);
+  bool push_bytes(std::string_view character, ByteRange place);
   /// Queues the join of a symbol with the next, if there is one.
   void consider(std::int32_t position);
   void join_queued();

@@ -158,7 +158,7 @@ TokenId read_id(const JsonValue& token) {
 
 void read_post_processor(const JsonValue& part, TokenizerSpec& spec) {
   const std::string type = type_of(part);
-  // A ByteLevel post-processor changes only the offsets of tokens, which treadle does not report.
+  // A ByteLevel post-processor only trims the offsets of tokens, which treadle leaves whole.
   if (type == "ByteLevel") return;
   if (!spec.prefix.empty() || !spec.suffix.empty()) {
     fail<UnsupportedError>("{} is a second post-processor that adds tokens, and treadle supports one", part.where());

@@ -42,6 +42,10 @@ void order_marks(Characters& characters) {
 
 }  // namespace
 
+std::size_t decomposed_length(std::string_view character, NormalForm form) {
+  return decompose(character, form.compatibility).size();
+}
+
 std::string to_normal_form(std::string_view text, NormalForm form) {
   Characters characters = decompose(text, form.compatibility);
   order_marks(characters);

@@ -10,37 +10,67 @@
 namespace treadle {
 namespace {
 
+std::size_t one_each(std::string_view /*character*/) { return 1; }
+
 /// Copies a text with some ranges replaced, which must come in rising order.
 class Rewriter {
  public:
-  Rewriter(std::string_view source, const UserBytes& user) : source_(source), source_user_(&user) {}
+  Rewriter(std::string_view source, const UserBytes& user, Origins origins)
+      : source_(source), user_(&user), origins_(origins) {}
 
   std::string_view source() const { return source_; }
 
-  void replace(std::size_t begin, std::size_t end, std::string_view content) {
-    copy_up_to(begin);
-    text_ += content;
-    if (!source_user_->empty()) user_.resize(text_.size(), any_from_user(*source_user_, begin, end));
-    done_ = end;
+  /// Old and new characters are laid side by side, each as long as `length_of` says, and a new one has the origin of
+  /// the old one at its start. Those past the end have the last one's.
+  template <class Length = decltype(&one_each)>
+  void replace(std::size_t begin, std::size_t end, std::string_view content, Length length_of = one_each) {
+    put(begin, end, content);
+    if (origins_.empty()) return;
+    const auto length_at = [&](std::string_view text, std::size_t offset) {
+      return length_of(text.substr(offset, utf8::next(text, offset) - offset));
+    };
+    std::size_t old = begin;
+    std::size_t ahead = 0;
+    for (std::size_t offset = 0; offset < content.size(); offset = utf8::next(content, offset)) {
+      for (; utf8::next(source_, old) < end && ahead >= length_at(source_, old); old = utf8::next(source_, old)) {
+        ahead -= length_at(source_, old);
+      }
+      result_.origins.insert(result_.origins.end(), utf8::next(content, offset) - offset, origins_[old]);
+      ahead += length_at(content, offset);
+    }
   }
 
-  std::pair<std::string, UserBytes> finish() {
+  /// The same for a pattern's match. All of `content` has the origin of the byte before `end`, as in `tokenizers`.
+  void replace_match(Pattern::Match match, std::string_view content) {
+    put(match.begin, match.end, content);
+    if (!origins_.empty()) result_.origins.resize(result_.text.size(), origins_[match.end > 0 ? match.end - 1 : 0]);
+  }
+
+  TracedText finish() {
     copy_up_to(source_.size());
-    return {std::move(text_), std::move(user_)};
+    return std::move(result_);
   }
 
  private:
+  void put(std::size_t begin, std::size_t end, std::string_view content) {
+    copy_up_to(begin);
+    result_.text += content;
+    if (!user_->empty()) result_.user.resize(result_.text.size(), any_from_user(*user_, begin, end));
+    done_ = end;
+  }
+
   void copy_up_to(std::size_t end) {
-    text_ += source_.substr(done_, end - done_);
-    if (source_user_->empty()) return;
-    for (std::size_t offset = done_; offset < end; ++offset) user_.push_back((*source_user_)[offset]);
+    result_.text += source_.substr(done_, end - done_);
+    for (const ByteRange origin : slice(origins_, done_, end)) result_.origins.push_back(origin);
+    if (user_->empty()) return;
+    for (std::size_t offset = done_; offset < end; ++offset) result_.user.push_back((*user_)[offset]);
   }
 
   std::string_view source_;
-  const UserBytes* source_user_;
+  const UserBytes* user_;
+  Origins origins_;
   std::size_t done_ = 0;
-  std::string text_;
-  UserBytes user_;
+  TracedText result_;
 };
 
 void rewrite(const Prepend& step, Rewriter& text) {
@@ -49,8 +79,7 @@ void rewrite(const Prepend& step, Rewriter& text) {
 }
 
 void rewrite(const Replace& step, Rewriter& text) {
-  step.pattern.for_each_match(text.source(),
-                              [&](Pattern::Match match) { text.replace(match.begin, match.end, step.content); });
+  step.pattern.for_each_match(text.source(), [&](Pattern::Match match) { text.replace_match(match, step.content); });
 }
 
 void rewrite(CharacterRule rule, Rewriter& text) {
@@ -76,18 +105,27 @@ void rewrite(NormalForm form, Rewriter& text) {
     while (end < source.size() && !is_ascii(end)) ++end;
     const std::string_view run = source.substr(begin, end - begin);
     const std::string normal = to_normal_form(run, form);
+    if (normal == run) continue;
     // An unchanged start keeps its owner, as it may be the end of a template's marker.
-    const auto same = static_cast<std::size_t>(std::ranges::mismatch(run, normal).in1 - run.begin());
-    if (normal != run) text.replace(begin + same, end, std::string_view(normal).substr(same));
+    auto same = static_cast<std::size_t>(std::ranges::mismatch(run, normal).in1 - run.begin());
+    if (same == run.size() || utf8::is_continuation(run[same])) same = utf8::previous(run, same);
+    text.replace(begin + same, end, std::string_view(normal).substr(same),
+                 [&](std::string_view character) { return decomposed_length(character, form); });
   }
 }
 
 template <class Step>
-std::string rewritten(const Step& step, std::string_view text) {
+TracedText rewritten(const Step& step, std::string_view text, Origins origins = {}) {
   const UserBytes nobody;
-  Rewriter rewriter(text, nobody);
+  Rewriter rewriter(text, nobody, origins);
   rewrite(step, rewriter);
-  return rewriter.finish().first;
+  return rewriter.finish();
+}
+
+TracedText rewritten(ByteAlphabet /*step*/, std::string_view text, Origins origins) {
+  TracedText result{to_byte_alphabet(text)};
+  for (const ByteRange origin : origins) result.origins.resize(utf8::next(result.text, result.origins.size()), origin);
+  return result;
 }
 
 /// Whether two neighbouring stretches, each a match or a gap between matches, belong to one piece.
@@ -143,31 +181,33 @@ bool any_from_user(const UserBytes& user, std::size_t begin, std::size_t end) {
   return begin < end;
 }
 
-std::string normalize(std::span<const NormalizerStep> steps, std::string_view text, UserBytes& user) {
-  std::string result(text);
+TracedText normalize(std::span<const NormalizerStep> steps, TracedText text) {
   for (const NormalizerStep& step : steps) {
-    Rewriter rewriter(result, user);
+    Rewriter rewriter(text.text, text.user, text.origins);
     std::visit([&](const auto& each) { rewrite(each, rewriter); }, step);
-    std::tie(result, user) = rewriter.finish();
+    text = rewriter.finish();
   }
-  return result;
+  return text;
 }
 
-void pre_tokenize(std::span<const PreTokenizerStep> steps, std::string_view piece, bool first,
-                  const std::function<void(std::string_view)>& visit) {
+void pre_tokenize(std::span<const PreTokenizerStep> steps, std::string_view piece, Origins origins, bool first,
+                  const WordVisitor& visit) {
   if (piece.empty()) return;
-  if (steps.empty()) return visit(piece);
-  const auto pass_on = [&](std::string_view text, bool starts_piece = true) {
-    pre_tokenize(steps.subspan(1), text, first && starts_piece, visit);
+  if (steps.empty()) return visit(piece, origins);
+  const auto pass_on_part = [&](std::size_t begin, std::size_t end) {
+    pre_tokenize(steps.subspan(1), piece.substr(begin, end - begin), slice(origins, begin, end), first && begin == 0,
+                 visit);
+  };
+  const auto pass_on_rewritten = [&](const auto& step) {
+    const TracedText changed = rewritten(step, piece, origins);
+    pre_tokenize(steps.subspan(1), changed.text, changed.origins, first, visit);
   };
   const Overloaded run{
-      [&](const Prepend& step) { first || !step.first_piece_only ? pass_on(rewritten(step, piece)) : pass_on(piece); },
-      [&](const Replace& step) { pass_on(rewritten(step, piece)); },
-      [&](ByteAlphabet) { pass_on(to_byte_alphabet(piece)); },
-      [&](const Split& step) {
-        split(step, piece,
-              [&](std::size_t begin, std::size_t end) { pass_on(piece.substr(begin, end - begin), begin == 0); });
+      pass_on_rewritten,
+      [&](const Prepend& step) {
+        first || !step.first_piece_only ? pass_on_rewritten(step) : pass_on_part(0, piece.size());
       },
+      [&](const Split& step) { split(step, piece, pass_on_part); },
   };
   std::visit(run, steps.front());
 }
@@ -175,7 +215,7 @@ void pre_tokenize(std::span<const PreTokenizerStep> steps, std::string_view piec
 std::string decode_spelling(std::span<const DecoderStep> steps, std::string_view spelling) {
   std::string text(spelling);
   const Overloaded run{
-      [&](const auto& step) { return rewritten(step, text); },
+      [&](const auto& step) { return rewritten(step, text).text; },
       [&](ByteAlphabet) { return from_byte_alphabet(text).value_or(text); },
       [&](ByteTokens) {
         const std::optional<char> byte = from_byte_token(text);

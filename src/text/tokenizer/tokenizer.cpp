@@ -68,19 +68,36 @@ UserBytes user_bytes(const MarkedText& marked) {
   return user;
 }
 
-UserBytes slice(const UserBytes& user, std::size_t begin, std::size_t end) {
+UserBytes part_of(const UserBytes& user, std::size_t begin, std::size_t end) {
   if (user.empty()) return {};
   return {user.begin() + static_cast<std::ptrdiff_t>(begin), user.begin() + static_cast<std::ptrdiff_t>(end)};
 }
 
-/// Adds the prefix and the suffix, each unless it is there already, as when a chat template wrote it.
-void surround(const TokenizerSpec& spec, std::vector<TokenId>& tokens) {
-  if (std::ranges::mismatch(spec.prefix, tokens).in1 != spec.prefix.end()) {
-    tokens.insert(tokens.begin(), spec.prefix.begin(), spec.prefix.end());
+/// Each byte's own character.
+std::vector<ByteRange> characters_of(std::string_view text) {
+  std::vector<ByteRange> origins;
+  origins.reserve(text.size());
+  while (origins.size() < text.size()) {
+    const ByteRange character{origins.size(), utf8::next(text, origins.size())};
+    origins.resize(character.end, character);
   }
+  return origins;
+}
+
+/// Where some bytes came from, taken together.
+ByteRange origin_of(Origins origins) {
+  return origins.empty() ? ByteRange() : ByteRange{origins.front().begin, origins.back().end};
+}
+
+/// Adds the prefix and the suffix, each unless it is there already, as when a chat template wrote it. Returns how many
+/// tokens it put in front.
+std::size_t surround(const TokenizerSpec& spec, std::vector<TokenId>& tokens) {
+  const bool has_prefix = std::ranges::mismatch(spec.prefix, tokens).in1 == spec.prefix.end();
+  if (!has_prefix) tokens.insert(tokens.begin(), spec.prefix.begin(), spec.prefix.end());
   const bool has_suffix = tokens.size() >= spec.prefix.size() + spec.suffix.size() &&
                           std::equal(spec.suffix.rbegin(), spec.suffix.rend(), tokens.rbegin());
   if (!has_suffix) tokens.insert(tokens.end(), spec.suffix.begin(), spec.suffix.end());
+  return has_prefix ? 0 : spec.prefix.size();
 }
 
 }  // namespace
@@ -93,38 +110,56 @@ struct Tokenizer::Pipeline {
   AddedTokenFinder normalized_tokens{spec, true};
   WordModel model = make_model(spec, control);
 
-  std::vector<TokenId> encode(std::string_view text, const UserBytes& user, EncodeOptions options) const;
+  /// Without `locate`, there are no offsets.
+  LocatedTokens encode(std::string_view text, const UserBytes& user, EncodeOptions options, bool locate) const;
 
-  /// Appends to `tokens` the added tokens of the text, and between them has `encode_word` append the rest.
-  void cut_into_words(std::string_view text, const UserBytes& user, EncodeOptions options, std::vector<TokenId>& tokens,
-                      const std::function<void(std::string_view)>& encode_word) const;
+  /// Visits the added tokens of the text and the words between them, in order.
+  void cut_into_words(std::string_view text, const UserBytes& user, Origins origins, EncodeOptions options,
+                      const std::function<void(TokenId, Origins)>& visit_token, const WordVisitor& visit_word) const;
 };
 
-void Tokenizer::Pipeline::cut_into_words(std::string_view text, const UserBytes& user, EncodeOptions options,
-                                         std::vector<TokenId>& tokens,
-                                         const std::function<void(std::string_view)>& encode_word) const {
-  for (const auto& raw : raw_tokens.cut(text, user, options.parse_special)) {
-    UserBytes normal_user = slice(user, raw.begin, raw.end);
-    const std::string normal = normalize(spec.normalizer, text.substr(raw.begin, raw.end - raw.begin), normal_user);
-    for (const auto& section : normalized_tokens.cut(normal, normal_user, options.parse_special)) {
-      const std::string_view piece = std::string_view(normal).substr(section.begin, section.end - section.begin);
-      pre_tokenize(spec.pre_tokenizer, piece, raw.begin == 0 && section.begin == 0, encode_word);
-      if (section.token) tokens.push_back(*section.token);
+void Tokenizer::Pipeline::cut_into_words(std::string_view text, const UserBytes& user, Origins origins,
+                                         EncodeOptions options,
+                                         const std::function<void(TokenId, Origins)>& visit_token,
+                                         const WordVisitor& visit_word) const {
+  // A token takes up all between its section and the next, and the last section has none.
+  const auto raws = raw_tokens.cut(text, user, options.parse_special);
+  for (auto raw = raws.begin(); raw != raws.end(); ++raw) {
+    const Origins raw_origins = slice(origins, raw->begin, raw->end);
+    const TracedText normal = normalize(spec.normalizer, {std::string(text.substr(raw->begin, raw->end - raw->begin)),
+                                                          part_of(user, raw->begin, raw->end),
+                                                          {raw_origins.begin(), raw_origins.end()}});
+    const auto parts = normalized_tokens.cut(normal.text, normal.user, options.parse_special);
+    for (auto part = parts.begin(); part != parts.end(); ++part) {
+      pre_tokenize(spec.pre_tokenizer, std::string_view(normal.text).substr(part->begin, part->end - part->begin),
+                   slice(normal.origins, part->begin, part->end), raw->begin == 0 && part->begin == 0, visit_word);
+      if (part->token) visit_token(*part->token, slice(normal.origins, part->end, std::next(part)->begin));
     }
-    if (raw.token) tokens.push_back(*raw.token);
+    if (raw->token) visit_token(*raw->token, slice(origins, raw->end, std::next(raw)->begin));
   }
 }
 
-std::vector<TokenId> Tokenizer::Pipeline::encode(std::string_view text, const UserBytes& user,
-                                                 EncodeOptions options) const {
+LocatedTokens Tokenizer::Pipeline::encode(std::string_view text, const UserBytes& user, EncodeOptions options,
+                                          bool locate) const {
   if (const std::size_t offset = utf8::valid_length(text); offset < text.size()) {
     fail<FormatError>("the text is not UTF-8 at offset {} (byte 0x{:02X}). Convert it to UTF-8.", offset,
                       static_cast<unsigned char>(text[offset]));
   }
-  std::vector<TokenId> tokens;
+  LocatedTokens result;
+  const auto add_token = [&](TokenId token, Origins origins) {
+    result.tokens.push_back(token);
+    if (locate) result.offsets.push_back(origin_of(origins));
+  };
   const auto encode_with = [&]<class Kind>(const Kind& kind) {
     typename Kind::Encoder encoder(kind);
-    cut_into_words(text, user, options, tokens, [&](std::string_view word) { encoder.append(word, tokens); });
+    const auto add_word = [&](std::string_view word, Origins origins) {
+      const std::size_t before = result.offsets.size();
+      encoder.append(word, result.tokens, locate ? &result.offsets : nullptr);
+      for (ByteRange& place : std::span(result.offsets).subspan(before)) {
+        place = origin_of(slice(origins, place.begin, place.end));
+      }
+    };
+    cut_into_words(text, user, characters_of(locate ? text : ""), options, add_token, add_word);
     if constexpr (std::is_same_v<Kind, Bpe>) {
       if (encoder.dropped() == 0) return;
       log(LogLevel::warning, "this vocabulary has no token for {} of the text's characters, which are left out",
@@ -132,18 +167,26 @@ std::vector<TokenId> Tokenizer::Pipeline::encode(std::string_view text, const Us
     }
   };
   std::visit(encode_with, model);
-  if (options.add_special) surround(spec, tokens);
-  return tokens;
+  const std::size_t in_front = options.add_special ? surround(spec, result.tokens) : 0;
+  if (locate) {
+    result.offsets.insert(result.offsets.begin(), in_front, {});
+    result.offsets.resize(result.tokens.size());
+  }
+  return result;
 }
 
 Tokenizer::Tokenizer(TokenizerSpec spec) : pipeline_(new Pipeline{checked(std::move(spec))}) {}
 
 std::vector<TokenId> Tokenizer::encode(std::string_view text, EncodeOptions options) const {
-  return pipeline_->encode(text, {}, options);
+  return pipeline_->encode(text, {}, options, false).tokens;
 }
 
 std::vector<TokenId> Tokenizer::encode(const MarkedText& text, EncodeOptions options) const {
-  return pipeline_->encode(text.text, user_bytes(text), options);
+  return pipeline_->encode(text.text, user_bytes(text), options, false).tokens;
+}
+
+LocatedTokens Tokenizer::encode_with_offsets(std::string_view text, EncodeOptions options) const {
+  return pipeline_->encode(text, {}, options, true);
 }
 
 std::string Tokenizer::decode(std::span<const TokenId> tokens, DecodeOptions options) const {

@@ -39,6 +39,12 @@ struct EncodedInput {
   std::int64_t truncated = 0;
 };
 
+struct LocatedTokens {
+  std::vector<TokenId> tokens;
+  /// The whole characters that each came from, or {0, 0} for the tokenizer's own.
+  std::vector<ByteRange> offsets;
+};
+
 struct DecodeOptions {
   /// Leaves special tokens out.
   bool skip_special = false;
@@ -58,6 +64,9 @@ class Tokenizer {
 
   /// The same, but the user's ranges never give a special token, nor an added token that is spelt like a marker.
   std::vector<TokenId> encode(const MarkedText& text, EncodeOptions options = {}) const;
+
+  /// encode(), with the offsets that `tokenizers` gives when it does not trim them.
+  LocatedTokens encode_with_offsets(std::string_view text, EncodeOptions options = {}) const;
 
   /// A text with the tokenizer's own tokens around it, as in "[CLS] text [SEP]", even if it holds them already. Throws
   /// ValueError if `truncate_to` leaves no room for those, and otherwise as encode() does.

@@ -68,15 +68,19 @@ void Unigram::Encoder::find_paths(std::string_view word) {
   }
 }
 
-void Unigram::Encoder::append(std::string_view word, std::vector<TokenId>& tokens) {
+void Unigram::Encoder::append(std::string_view word, std::vector<TokenId>& tokens, std::vector<ByteRange>* places) {
   find_paths(word);
   const std::ptrdiff_t before = std::ssize(tokens);
   for (std::size_t end = word.size(); end > 0; end -= paths_[end].last_length) {
     const TokenId token = paths_[end].last_token;
     const bool fused = token == model_->unknown_ && end < word.size() && tokens.back() == token;
     if (!fused) tokens.push_back(token);
+    if (places == nullptr) continue;
+    if (!fused) places->push_back({0, end});
+    places->back().begin = end - paths_[end].last_length;
   }
   std::reverse(tokens.begin() + before, tokens.end());
+  if (places != nullptr) std::reverse(places->end() - (std::ssize(tokens) - before), places->end());
 }
 
 }  // namespace treadle

@@ -30,7 +30,8 @@ class Unigram::Encoder {
  public:
   explicit Encoder(const Unigram& model) : model_(&model) {}
 
-  void append(std::string_view word, std::vector<TokenId>& tokens);
+  /// As Bpe::Encoder::append().
+  void append(std::string_view word, std::vector<TokenId>& tokens, std::vector<ByteRange>* places);
 
  private:
   /// The best way found to spell the word up to some offset.

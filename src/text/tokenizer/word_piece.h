@@ -27,11 +27,12 @@ class WordPiece::Encoder {
  public:
   explicit Encoder(const WordPiece& model) : model_(&model) {}
 
-  void append(std::string_view word, std::vector<TokenId>& tokens) const;
+  /// As Bpe::Encoder::append().
+  void append(std::string_view word, std::vector<TokenId>& tokens, std::vector<ByteRange>* places) const;
 
  private:
   /// Stops and returns false where no piece fits.
-  bool append_pieces(std::string_view word, std::vector<TokenId>& tokens) const;
+  bool append_pieces(std::string_view word, std::vector<TokenId>& tokens, std::vector<ByteRange>* places) const;
 
   const WordPiece* model_;
 };
