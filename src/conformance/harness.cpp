@@ -5,11 +5,13 @@
 #include <exception>
 
 #include "base/fail.h"
+#include "compile/trace.h"
 #include "conformance/checker.h"
 #include "conformance/forwarding_device.h"
 #include "conformance/gradient_checker.h"
 #include "conformance/operands.h"
 #include "conformance/report.h"
+#include "core/apply.h"
 
 namespace treadle::conformance {
 namespace {
@@ -25,7 +27,12 @@ class IdleDevice final : public ForwardingDevice {
 
 /// Compiling asks the device for each kernel, and runs none.
 Outcome check_support(const Case& test_case, Device& device, std::uint64_t seed) {
-  const Program program(test_case.function, place(draw_operands(test_case, seed), device), {.fallback = nullptr});
+  const std::vector<Tensor> inputs = place(draw_operands(test_case, seed), device);
+  // A plan leaves out the nodes with empty results, which would make any device seem to take their ops.
+  for (const Node& node : trace(test_case.function, inputs).nodes) {
+    if (writes_nothing(node.spec())) kernel_for(device, node.spec());
+  }
+  const Program program(test_case.function, inputs, {.fallback = nullptr});
   return {};
 }
 

@@ -73,6 +73,11 @@ def test_blas_passes_the_harness(treadle, blas):
     assert passed_ops(treadle, *blas, "-o", "linear,matmul", "-p", "f32|f16") == {"linear", "matmul"}
 
 
+def test_blas_supports_no_other_op_though_some_cases_are_empty(treadle, blas):
+    report = treadle.output("ops", "support", *blas, "-o", "abs,softmax,matmul", "--output", "csv")
+    assert {row["op"] for row in csv.DictReader(io.StringIO(report)) if row["status"] == "ok"} == {"matmul"}
+
+
 def test_blas_takes_the_large_products_of_a_model_and_nothing_is_transferred(treadle, blas):
     steps = assert_like_the_cpu(treadle, "llama", *blas)
     assert ops_on("blas:0", steps) == {"linear"}
