@@ -19,7 +19,3 @@ set_target_properties(treadle_blas PROPERTIES OUTPUT_NAME blas PREFIX "" C_VISIB
 if(TARGET treadle)
   add_dependencies(treadle treadle_blas)
 endif()
-
-if(TREADLE_INSTALL)
-  install(TARGETS treadle_blas DESTINATION lib/treadle COMPONENT treadle)
-endif()

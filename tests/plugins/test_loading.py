@@ -75,6 +75,13 @@ def test_files_that_are_no_libraries_are_refused_by_name(treadle, tmp_path):
         assert str(tmp_path / name) in treadle.error("devices", "--plugin", tmp_path / name, status=2)
 
 
+def test_a_library_that_is_cut_short_is_refused_by_name(treadle, tiny, tmp_path):
+    whole, cut = tiny().read_bytes(), tmp_path / "cut.so"
+    for length in [10, 64, 1000, 5000, len(whole) - 1]:
+        cut.write_bytes(whole[:length])
+        assert f"{cut} is refused" in treadle.error("devices", "--plugin", cut, status=2)
+
+
 def test_the_search_says_what_it_refuses_and_goes_on(treadle, tiny, tmp_path):
     old = tiny((VERSION, ".version = 0"), (NAME, '.name = "old",'), file="a.so")
     good = tiny()

@@ -1,8 +1,10 @@
 #include "backends/plugin/back_end.h"
 
+#include <elf.h>
+
 #include <algorithm>
 #include <cstring>
-#include <initializer_list>
+#include <fstream>
 #include <utility>
 
 #include "backends/plugin/vocabulary.h"
@@ -24,7 +26,18 @@ Struct known_part(const void* given, std::size_t bytes) {
   return copy;
 }
 
+/// The system's loader maps a library that was cut short, and then crashes. Its table of sections comes last.
+void require_whole_file(const std::string& file) {
+  std::ifstream stream(file, std::ios::binary);
+  Elf64_Ehdr header{};
+  if (!stream.read(reinterpret_cast<char*>(&header), sizeof header)) return;
+  if (std::memcmp(header.e_ident, ELFMAG, SELFMAG) != 0 || header.e_ident[EI_CLASS] != ELFCLASS64) return;
+  const std::uint64_t end = header.e_shoff + std::uint64_t{header.e_shnum} * header.e_shentsize;
+  if (std::cmp_less(std::streamoff(stream.seekg(0, std::ios::end).tellg()), end)) fail<DeviceError>("it is cut short");
+}
+
 treadle_plugin read_table(const std::string& file) {
+  require_whole_file(file);
   void* const entry = SharedLibrary({file.c_str()}).find("treadle_get_plugin");
   if (entry == nullptr) fail<DeviceError>("it is no plug-in, as it has no function treadle_get_plugin");
   const treadle_plugin* const given = reinterpret_cast<decltype(&treadle_get_plugin)>(entry)();
