@@ -7,6 +7,7 @@
 #include "base/output_file.h"
 #include "base/progress_bar.h"
 #include "cli/plugin_option.h"
+#include "conformance/strict/strict_device.h"
 #include "core/timeline.h"
 
 namespace treadle::cli {
@@ -35,6 +36,15 @@ PlanObserver plan_writer(const std::string& path) {
 }
 
 }  // namespace
+
+void declare_strict(Options& options, bool& strict) {
+  with_variable(options.flag("--strict", strict, "Check each launch against the contract of a back end. This is slow"));
+}
+
+Device& open_checked(const std::string& name, const DeviceOptions& options, bool strict) {
+  Device& device = open_device(name, options);
+  return strict ? conformance::strictly(device) : device;
+}
 
 std::filesystem::path fetch_model(const std::string& model, ModelFiles needed) {
   ProgressBar bar;
@@ -74,6 +84,7 @@ void ModelOptions::declare_all_but_model(Options& options) {
   const auto execute = [this](Execution way) { return [this, way](const std::string&) { engine.execution = way; }; };
   with_variable(options.value("--no-fuse", "", "Turn off fusion", execute(Execution::unfused)));
   with_variable(options.value("--eager", "", "Turn off replay, and with it fusion", execute(Execution::eager)));
+  declare_strict(options, strict);
   options.value("--trace", "FILE", "Write each kernel's time for Perfetto. This slows a device", start_timeline);
   with_variable(options.value("--dump-plan", "FILE",
                               "Write each step and its device; for Graphviz if FILE ends in .dot",
@@ -81,6 +92,14 @@ void ModelOptions::declare_all_but_model(Options& options) {
                                 if (engine.execution == Execution::eager) fail<UsageError>("--eager makes no plan");
                                 engine.on_plan = plan_writer(path);
                               }));
+}
+
+Devices ModelOptions::devices() const {
+  Devices devices = open_devices(device_names, shares, device_options);
+  if (strict) {
+    for (Device*& device : devices.all) device = &conformance::strictly(*device);
+  }
+  return devices;
 }
 
 }  // namespace treadle::cli

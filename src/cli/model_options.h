@@ -17,6 +17,12 @@ namespace treadle::cli {
 inline constexpr const char* kModelHelp = "A GGUF file, a Hugging Face folder, owner/name, or owner/name:FILE.gguf";
 inline constexpr const char* kAdapterHelp = "A LoRA adapter in PEFT's format: a folder, or owner/name";
 
+/// Declares --strict.
+void declare_strict(Options& options, bool& strict);
+
+/// open_device(), in strict mode if that is asked for.
+Device& open_checked(const std::string& name, const DeviceOptions& options, bool strict);
+
 /// The local path of a MODEL argument, downloaded with a progress bar if need be.
 std::filesystem::path fetch_model(const std::string& model, ModelFiles needed);
 
@@ -31,12 +37,14 @@ struct ModelOptions {
   std::string device_names = "cpu";
   std::vector<double> shares;
   DeviceOptions device_options;
+  bool strict = false;
   EngineOptions engine;
 
   void declare(Options& options);
   void declare_all_but_model(Options& options);
 
-  Devices devices() const { return open_devices(device_names, shares, device_options); }
+  /// Throws DeviceError or ValueError unless they can share a model.
+  Devices devices() const;
   Checkpoint open() const { return open_checkpoint(model, adapter); }
 };
 

@@ -45,11 +45,23 @@ treadle_layer(conformance
     guarded_device.cpp
     harness.cpp
     inputs.cpp
+    nodes/model_check.cpp
+    nodes/model_profile.cpp
+    nodes/node_bounds.cpp
+    nodes/node_call.cpp
+    nodes/node_text.cpp
+    nodes/observed_device.cpp
+    nodes/op_text.cpp
     operands.cpp
     paged_batch.cpp
     report.cpp
+    rows.cpp
     selection.cpp
     speed.cpp
+    strict/contract.cpp
+    strict/guards.cpp
+    strict/snapshot.cpp
+    strict/strict_device.cpp
     timing.cpp
     weights.cpp
   USES treadle_backends)

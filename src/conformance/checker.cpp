@@ -65,31 +65,6 @@ std::string position(std::int64_t element, const Shape& shape) {
   return to_string(indices);
 }
 
-/// Returns the largest share of its tolerance that an element uses.
-double compare_values(const Tensor& result, const Bounded& expected, std::size_t index) {
-  const std::vector<double> got = values_of(result);
-  const std::vector<double> wanted = values_of(expected.value);
-  const std::int64_t live = live_elements(expected.value);
-  double used = 0;
-  std::int64_t wrong = 0;
-  std::int64_t first = 0;
-  for (std::int64_t i = 0; i < live; ++i) {
-    if (got[i] == wanted[i] || (std::isnan(got[i]) && std::isnan(wanted[i]))) continue;
-    const double distance = std::abs(got[i] - wanted[i]);
-    if (std::isfinite(distance) && distance <= expected.error[i]) {
-      used = std::max(used, distance / expected.error[i]);
-    } else if (wrong++ == 0) {
-      first = i;
-    }
-  }
-  if (wrong > 0) {
-    fail<Mismatch>("{} of {} elements of result {} are wrong; the first, at {}, is {:.9g} and not {:.9g} +- {:.2g}",
-                   wrong, live, index, position(first, result.shape()), got[first], wanted[first],
-                   expected.error[first]);
-  }
-  return used;
-}
-
 void compare_forms(const std::vector<Tensor>& results, const std::vector<Bounded>& expected) {
   if (results.size() != expected.size()) fail<Mismatch>("{} results, not {}", results.size(), expected.size());
   for (std::size_t i = 0; i < results.size(); ++i) {
@@ -142,6 +117,30 @@ void require_copies(const Case& test_case, std::span<const Tensor> inputs) {
 }
 
 }  // namespace
+
+double compare_values(const Tensor& result, const Bounded& expected, std::size_t index) {
+  const std::vector<double> got = values_of(result);
+  const std::vector<double> wanted = values_of(expected.value);
+  const std::int64_t live = live_elements(expected.value);
+  double used = 0;
+  std::int64_t wrong = 0;
+  std::int64_t first = 0;
+  for (std::int64_t i = 0; i < live; ++i) {
+    if (got[i] == wanted[i] || (std::isnan(got[i]) && std::isnan(wanted[i]))) continue;
+    const double distance = std::abs(got[i] - wanted[i]);
+    if (std::isfinite(distance) && distance <= expected.error[i]) {
+      used = std::max(used, distance / expected.error[i]);
+    } else if (wrong++ == 0) {
+      first = i;
+    }
+  }
+  if (wrong > 0) {
+    fail<Mismatch>("{} of {} elements of result {} are wrong; the first, at {}, is {:.9g} and not {:.9g} +- {:.2g}",
+                   wrong, live, index, position(first, result.shape()), got[first], wanted[first],
+                   expected.error[first]);
+  }
+  return used;
+}
 
 Outcome Checker::check(const Case& test_case, std::uint64_t seed) {
   Outcome outcome;

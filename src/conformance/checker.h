@@ -8,6 +8,10 @@
 
 namespace treadle::conformance {
 
+/// Holds the first elements of result `index` against those expected. Returns the largest share of its tolerance that
+/// one uses, or throws with the first that is wrong.
+double compare_values(const Tensor& result, const Bounded& expected, std::size_t index);
+
 /// Holds one device against the reference. All its cases go through one plan cache, so an incomplete key shows.
 class Checker {
  public:

@@ -5,9 +5,9 @@
 namespace treadle::conformance {
 
 /// Watches what another device's kernels write. Buffers and scratch areas get guard bytes on both sides and start out
-/// as NaN. A launch throws DeviceError if it changes any byte of its operands' buffers that is not an element of an
+/// as NaN. A launch throws ContractError if it changes any byte of its operands' buffers that is not an element of an
 /// output.
-class GuardedDevice final : public ForwardingDevice {
+class GuardedDevice : public ForwardingDevice {
  public:
   using ForwardingDevice::ForwardingDevice;
 

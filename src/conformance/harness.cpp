@@ -89,11 +89,7 @@ Summary run_tests(const Cases& cases, Device& device, const RunOptions& options)
   Summary summary;
   for (const Case& test_case : cases) {
     const Outcome outcome = examiner.examine(test_case, options.seed);
-    if (outcome.status == Status::ok) {
-      ++summary.passed;
-    } else {
-      ++(outcome.status == Status::unsupported ? summary.unsupported : summary.failed);
-    }
+    summary.count(outcome.status);
     report.add(test_case, outcome);
   }
   report.end(summary);

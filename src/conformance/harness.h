@@ -46,6 +46,8 @@ struct Summary {
   int failed = 0;
   int unsupported = 0;
 
+  void count(Status status) { ++(status == Status::ok ? passed : status == Status::fail ? failed : unsupported); }
+
   /// A run that checked nothing is no success.
   bool succeeded() const { return failed == 0 && passed > 0; }
 };

@@ -1,7 +1,5 @@
 #pragma once
 
-#include <string>
-#include <string_view>
 #include <utility>
 
 #include "conformance/harness.h"
@@ -19,8 +17,6 @@ class Report {
   void end(const Summary& summary) const;
 
  private:
-  void write(std::string_view lines) const;
-
   DeviceInfo device_;
   RunOptions options_;
 };

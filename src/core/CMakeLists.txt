@@ -7,6 +7,7 @@ treadle_layer(core
     gradient_call.cpp
     graph.cpp
     host_view.cpp
+    launch_watch.cpp
     layout.cpp
     live_rows.cpp
     node.cpp

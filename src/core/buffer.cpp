@@ -7,6 +7,7 @@
 #include "base/page_pool.h"
 #include "base/sizes.h"
 #include "core/counters.h"
+#include "core/launch_watch.h"
 
 namespace treadle {
 namespace {
@@ -53,6 +54,7 @@ std::uint64_t Buffer::next_id() {
 
 std::shared_ptr<Buffer> allocate_host_buffer(std::int64_t bytes, MemoryUse use) {
   ++counters().buffers_allocated;
+  note_allocation(bytes);
   if (bytes < kLeastPagedBytes) return std::make_shared<HeapBuffer>(bytes);
   if (use == MemoryUse::gradual)
     return std::make_shared<PagedBuffer>(bytes, std::make_unique<Pages>(bytes, false), nullptr);

@@ -5,6 +5,7 @@
 #include <cstring>
 
 #include "base/fail.h"
+#include "core/launch_watch.h"
 
 namespace treadle {
 
@@ -26,6 +27,7 @@ std::shared_ptr<Buffer> HostDevice::allocate(std::int64_t bytes, MemoryUse use) 
 }
 
 void HostDevice::upload(std::span<const std::byte> bytes, Address destination) {
+  note_upload(std::ssize(bytes));
   std::ranges::copy(bytes, destination.host());
 }
 

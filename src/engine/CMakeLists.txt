@@ -26,4 +26,5 @@ treadle_layer(engine
     split.cpp
     state_layout.cpp
     step_inputs.cpp
+    trial_steps.cpp
   USES treadle_compile treadle_models treadle_text)

@@ -9,6 +9,7 @@
 #include "compile/placement.h"
 #include "core/device.h"
 #include "core/tensor_data.h"
+#include "core/weight_listener.h"
 #include "formats/format.h"
 #include "models/absent_device.h"
 #include "models/adapter_terms.h"
@@ -159,7 +160,8 @@ Projection Weights::linear(const std::string& module, const Tensor& balance) con
   const Tensor source = checkpoint_.tensor(weight);
   const Tensor divided = cast(to(source, host), DType::f32) / to(balance, host);
   release_pages(source);
-  return {pack(to(cast(divided, loaded_dtype(weight, requested_)), device_of(weight.spec))), bias_of(module),
+  const Tensor packed = pack(to(cast(divided, loaded_dtype(weight, requested_)), device_of(weight.spec)));
+  return {announced(weight.spec.name, packed), bias_of(module),
           change_of(module).of_product(0, source.size(0), device_of(weight.spec), balance)};
 }
 
@@ -214,10 +216,11 @@ Tensor Weights::tensor_part(const std::string& name, int axis, std::int64_t firs
 
 Tensor Weights::load(const StoredWeight& weight, const Tensor& source, Device& device) const {
   const DType dtype = loaded_dtype(weight, requested_);
-  if (is_absent(device)) return weight.spec.role == WeightRole::vector ? source : pack(source);
-  if (weight.spec.role == WeightRole::vector) return as_constant(convert(source, dtype, device, *devices_.host));
-  const bool packs_from_file = dtype == source.dtype() && device.uses_host_memory();
-  return pack(packs_from_file ? to(source, device) : convert(source, dtype, device, *devices_.host));
+  const bool is_vector = weight.spec.role == WeightRole::vector;
+  if (is_absent(device)) return is_vector ? source : pack(source);
+  const bool packs_from_file = !is_vector && dtype == source.dtype() && device.uses_host_memory();
+  const Tensor plain = packs_from_file ? to(source, device) : convert(source, dtype, device, *devices_.host);
+  return announced(weight.spec.name, is_vector ? as_constant(plain) : pack(plain));
 }
 
 }  // namespace treadle

@@ -13,5 +13,7 @@ treadle_test(conformance
     faults_test.cpp
     gradient_faults_test.cpp
     harness_test.cpp
+    node_text_test.cpp
     speed_test.cpp
+    strict_test.cpp
   USES treadle_conformance)

@@ -11,6 +11,7 @@
 #include "backends/gpu/recording.h"
 #include "backends/gpu/steps.h"
 #include "core/apply.h"
+#include "core/launch_watch.h"
 
 namespace treadle::gpu {
 namespace {
@@ -48,6 +49,7 @@ class GpuDevice final : public Device, public Peer {
   }
 
   void upload(std::span<const std::byte> bytes, Address destination) override {
+    note_upload(std::ssize(bytes));
     const std::scoped_lock lock(runtime_->mutex);
     if (!bytes.empty()) runtime_->driver->upload(bytes, region_of(destination));
   }

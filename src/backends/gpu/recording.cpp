@@ -4,6 +4,7 @@
 
 #include "backends/gpu/launch_queue.h"
 #include "base/log.h"
+#include "core/launch_watch.h"
 #include "core/timeline.h"
 #include "treadle/error.h"
 
@@ -32,6 +33,7 @@ class GpuRecording final : public Recording {
       capture();
     } catch (const Error& error) {
       runtime_->captures = false;
+      note_failed_capture(error.what());
       log(LogLevel::warning, "{}: a capture failed, so kernels are launched one by one from now on: {}",
           runtime_->driver->info().name, error.what());
     }
@@ -56,6 +58,7 @@ class GpuRecording final : public Recording {
  private:
   void capture() {
     Driver& driver = *runtime_->driver;
+    const Capturing capturing;
     driver.begin_capture();
     try {
       queue_.capture(launches_);

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "core/counters.h"
+#include "core/launch_watch.h"
 
 namespace treadle::gpu {
 namespace {
@@ -15,6 +16,7 @@ std::int64_t taken_bytes(std::int64_t bytes) { return std::max<std::int64_t>(byt
 DeviceBuffer::DeviceBuffer(std::shared_ptr<Runtime> runtime, std::int64_t bytes)
     : Buffer(bytes, nullptr), runtime_(std::move(runtime)) {
   ++counters().buffers_allocated;
+  note_allocation(bytes);
   const std::scoped_lock lock(runtime_->mutex);
   region_ = runtime_->pool->take(taken_bytes(bytes));
 }

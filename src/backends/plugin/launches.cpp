@@ -10,6 +10,7 @@
 #include "base/float_mode.h"
 #include "base/log.h"
 #include "core/apply.h"
+#include "core/launch_watch.h"
 #include "core/timeline.h"
 
 namespace treadle::plugin {
@@ -170,6 +171,7 @@ std::unique_ptr<Recording> record_launches(const std::shared_ptr<Runtime>& runti
     return std::make_unique<Graph>(runtime, launches);
   } catch (const Error& error) {
     runtime->captures = false;
+    note_failed_capture(error.what());
     log(LogLevel::warning, "{}; kernels are launched one by one from now on", error.what());
     return nullptr;
   }

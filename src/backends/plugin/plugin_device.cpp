@@ -9,6 +9,7 @@
 #include "backends/plugin/runtime.h"
 #include "base/fail.h"
 #include "base/machine.h"
+#include "core/launch_watch.h"
 #include "ops/copy.h"
 
 namespace treadle::plugin {
@@ -21,7 +22,7 @@ struct Choice {
   std::optional<std::string> refusal;
 };
 
-class PluginDevice final : public Device {
+class PluginDevice final : public Device, public MemoryGauge {
  public:
   explicit PluginDevice(std::shared_ptr<Runtime> runtime) : runtime_(std::move(runtime)) {}
 
@@ -42,6 +43,11 @@ class PluginDevice final : public Device {
   }
 
   bool uses_host_memory() const override { return runtime_->pool() == nullptr; }
+
+  std::int64_t spare_bytes() const override {
+    const std::scoped_lock lock(runtime_->mutex);
+    return runtime_->table().free_bytes != nullptr ? runtime_->table().free_bytes(runtime_->handle()) : 0;
+  }
 
   std::shared_ptr<Buffer> allocate(std::int64_t bytes, MemoryUse use) override {
     return runtime_->make_buffer(bytes, use);

@@ -5,6 +5,7 @@
 #include <cmath>
 
 #include "conformance/case.h"
+#include "conformance/cases/model_bounds.h"
 #include "conformance/elements.h"
 #include "conformance/paged_batch.h"
 
@@ -48,41 +49,6 @@ void bound_head(std::span<const double> query, const Values& keys, const Values&
   const double score_error = static_cast<double>(query.size() + (cap > 0 ? 20 : 8)) * kRoundoff * largest_terms;
   const double relative = 2 * (score_error + static_cast<double>(slots.size() + 16) * kRoundoff);
   for (double& channel : error) channel *= relative / total;
-}
-
-Bounded bounded_attention(const Tensor& queries, const KvPages& pages, const TokenPlaces& places,
-                          const PagedOptions& options) {
-  const Tensor result = paged_attention(queries, pages, places, options);
-  const Values bias = options.distance_bias ? values_of(options.distance_bias) : Values{};
-  const Values query_values = values_of(queries);
-  const Values keys = values_of(pages.keys);
-  const Values values = values_of(pages.values);
-  const Values positions = values_of(places.positions);
-  const Values sequences = values_of(places.sequences);
-  const Values table = values_of(places.page_table);
-  const std::int64_t heads = queries.size(1);
-  const std::int64_t kv_heads = pages.keys.size(1);
-  const std::int64_t width = queries.size(2);
-  const std::int64_t distances = std::ssize(bias) / heads;
-
-  Values error(result.count());
-  const std::int64_t live = live_elements(queries);
-  for (std::int64_t row = 0; row * width < live; ++row) {
-    const std::int64_t token = row / heads;
-    const std::int64_t first_entry = std::lround(sequences[token]) * places.page_table.size(1);
-    const std::int64_t end = std::lround(positions[token]) + 1;
-    std::vector<std::size_t> slots;
-    for (std::int64_t position = 0; position < end; ++position) {
-      if (options.window > 0 && position < end - options.window) continue;
-      const auto page = static_cast<std::int64_t>(table[first_entry + position / kPageTokens]);
-      slots.push_back(((page * kv_heads + row % heads / (heads / kv_heads)) * kPageTokens + position % kPageTokens) *
-                      width);
-    }
-    bound_head(std::span(query_values).subspan(row * width, width), keys, values, slots, options,
-               std::span(bias).subspan(row % heads * distances, distances),
-               std::span(error).subspan(row * width, width));
-  }
-  return rounded(result, std::move(error));
 }
 
 void add_write(Cases& cases, const PagedBatch& batch) {
@@ -147,7 +113,7 @@ void add_attention(Cases& cases, const PagedBatch& batch, double sharpness = 1, 
                    scoring.window, scoring.soft_cap, scoring.distances),
        draw,
        [=](Tensors operands) { return attend(operands, static_cast<Function*>(paged_attention)); },
-       {[=](std::span<const Bounded> operands) { return attend(tensors_of(operands), bounded_attention); }}});
+       {[=](std::span<const Bounded> operands) { return attend(tensors_of(operands), bounded_paged_attention); }}});
 }
 
 /// What writing and attending both have to cope with.
@@ -192,6 +158,41 @@ void add_scoring_cases(Cases& cases) {
 }
 
 }  // namespace
+
+Bounded bounded_paged_attention(const Tensor& queries, const KvPages& pages, const TokenPlaces& places,
+                                const PagedOptions& options) {
+  const Tensor result = paged_attention(queries, pages, places, options);
+  const Values bias = options.distance_bias ? values_of(options.distance_bias) : Values{};
+  const Values query_values = values_of(queries);
+  const Values keys = values_of(pages.keys);
+  const Values values = values_of(pages.values);
+  const Values positions = values_of(places.positions);
+  const Values sequences = values_of(places.sequences);
+  const Values table = values_of(places.page_table);
+  const std::int64_t heads = queries.size(1);
+  const std::int64_t kv_heads = pages.keys.size(1);
+  const std::int64_t width = queries.size(2);
+  const std::int64_t distances = std::ssize(bias) / heads;
+
+  Values error(result.count());
+  const std::int64_t live = live_elements(queries);
+  for (std::int64_t row = 0; row * width < live; ++row) {
+    const std::int64_t token = row / heads;
+    const std::int64_t first_entry = std::lround(sequences[token]) * places.page_table.size(1);
+    const std::int64_t end = std::lround(positions[token]) + 1;
+    std::vector<std::size_t> slots;
+    for (std::int64_t position = 0; position < end; ++position) {
+      if (options.window > 0 && position < end - options.window) continue;
+      const auto page = static_cast<std::int64_t>(table[first_entry + position / kPageTokens]);
+      slots.push_back(((page * kv_heads + row % heads / (heads / kv_heads)) * kPageTokens + position % kPageTokens) *
+                      width);
+    }
+    bound_head(std::span(query_values).subspan(row * width, width), keys, values, slots, options,
+               std::span(bias).subspan(row % heads * distances, distances),
+               std::span(error).subspan(row * width, width));
+  }
+  return rounded(result, std::move(error));
+}
 
 void add_paged_attention_cases(Cases& cases) {
   for (const PagedBatch& batch : common_batches()) add_write(cases, batch);

@@ -3,6 +3,7 @@
 #include "ops/softmax.h"
 
 #include "conformance/cases/lines.h"
+#include "conformance/cases/model_bounds.h"
 #include "core/apply.h"
 #include "ops/cross_entropy.h"
 #include "treadle/ops/loss.h"
@@ -15,12 +16,6 @@ using Tensors = std::span<const Tensor>;
 
 /// Those of the sum of a row's exponentials.
 double total_roundings(std::int64_t length) { return exponential_roundings(row_roundings(length), length); }
-
-/// In roundings, for each probability: the error of the total, of its own exponential, and of that one's argument.
-Tensor softmax_errors(const Tensor& x, int axis) {
-  const double common = total_roundings(x.size(axis)) + 12;
-  return finite_map(softmax(cast(x, DType::f32), axis), [=](double p) { return p * (common - std::log(p)); });
-}
 
 std::vector<Lines> logit_rows() {
   std::vector<Lines> all = {
@@ -140,6 +135,12 @@ void add_losses(Cases& cases) {
 }
 
 }  // namespace
+
+// The error of the total, of its own exponential, and of that one's argument.
+Tensor softmax_errors(const Tensor& x, int axis) {
+  const double common = total_roundings(x.size(axis)) + 12;
+  return finite_map(softmax(cast(x, DType::f32), axis), [=](double p) { return p * (common - std::log(p)); });
+}
 
 void add_softmax_cases(Cases& cases) {
   add_softmax(cases, "softmax", false);
