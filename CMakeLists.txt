@@ -28,7 +28,7 @@ include(cmake/targets.cmake)
 
 # The layers, lowest first. Each includes only those before it.
 set(tensor_layers base formats core ops autograd compile backends nn conformance)
-set(engine_layers io hub text models engine api train server cli)
+set(engine_layers io hub text models engine api train cluster server cli)
 
 set(layers ${tensor_layers})
 if(NOT TREADLE_TENSOR_ONLY)

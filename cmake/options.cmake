@@ -16,6 +16,7 @@ option(TREADLE_TENSOR_ONLY "Build only the tensor library and its harness, which
 option(TREADLE_DOWNLOADS "Download models from the hub, with libcurl and OpenSSL" ${downloads_by_default})
 option(TREADLE_GPU "Build the OpenCL, CUDA and HIP back ends, which need no SDK" ON)
 option(TREADLE_VULKAN "With those, build the Vulkan back end if glslc and its headers are found" ON)
+option(TREADLE_MPI "Build the module that splits a model over MPI ranks, if MPI is found" ON)
 option(TREADLE_BUILD_TESTS "Build the tests" OFF)
 option(TREADLE_WERROR "Treat warnings in the source as errors" OFF)
 option(TREADLE_PRECOMPILE "Precompile the common standard headers" OFF)

@@ -59,19 +59,44 @@ class Call(http.client.HTTPConnection):
             return Answer(response.status, response.headers, response.read())
 
 
-class Server(contextlib.ExitStack):
+class Client:
+    """Speaks to whatever listens on its `port`."""
+
+    def __init__(self):
+        super().__init__()
+        self.calls = weakref.WeakSet()
+
+    def send(self, path, body=None, headers=None):
+        """A GET, or with a body a POST. The body is bytes, or else what goes as JSON."""
+        call = Call("127.0.0.1", self.port, timeout=PATIENCE)
+        self.calls.add(call)
+        data = body if body is None or isinstance(body, bytes) else json.dumps(body).encode()
+        call.request("GET" if body is None else "POST", path, data, headers or {})
+        return call
+
+    def ask(self, path, body=None, headers=None):
+        return self.send(path, body, headers).answer()
+
+    def get(self, path):
+        """The JSON of a request that must succeed. So is post()'s."""
+        return self.ask(path).json()
+
+    def post(self, path, **fields):
+        return self.ask(path, fields).json()
+
+
+class Server(Client, contextlib.ExitStack):
     """On leaving, its calls are closed, and unless it has been stopped it must end on SIGTERM with status 0."""
 
-    def __init__(self, treadle, *arguments, env=None):
+    def __init__(self, treadle, *arguments, env=None, launcher=()):
         super().__init__()
         self.log_path = Path(self.enter_context(tempfile.TemporaryDirectory())) / "log"
-        self.calls = weakref.WeakSet()
         given = env or {}
         inherited = {name: value for name, value in os.environ.items() if not name.startswith("LLAMA_")}
         variables = {**inherited, "LLAMA_ARG_PORT": 0, "LLAMA_ARG_THREADS": 1, **given}
         with self.log_path.open("wb") as log:
             self.process = subprocess.Popen(
-                [treadle.path, "serve", *map(str, arguments)],
+                [*launcher, treadle.path, "serve", *map(str, arguments)],
                 env={name: str(value) for name, value in variables.items()},
                 stdin=subprocess.DEVNULL,
                 stderr=log,
@@ -106,24 +131,6 @@ class Server(contextlib.ExitStack):
 
     def log(self):
         return self.log_path.read_text(errors="replace")
-
-    def send(self, path, body=None, headers=None):
-        """A GET, or with a body a POST. The body is bytes, or else what goes as JSON."""
-        call = Call("127.0.0.1", self.port, timeout=PATIENCE)
-        self.calls.add(call)
-        data = body if body is None or isinstance(body, bytes) else json.dumps(body).encode()
-        call.request("GET" if body is None else "POST", path, data, headers or {})
-        return call
-
-    def ask(self, path, body=None, headers=None):
-        return self.send(path, body, headers).answer()
-
-    def get(self, path):
-        """The JSON of a request that must succeed. So is post()'s."""
-        return self.ask(path).json()
-
-    def post(self, path, **fields):
-        return self.ask(path, fields).json()
 
     def is_listening(self):
         with socket.socket() as probe:

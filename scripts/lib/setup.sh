@@ -59,6 +59,7 @@ require_test_packages() {
   require_build_packages
   require_packages libgtest-dev libgmock-dev python3-pytest openssl pocl-opencl-icd libopenblas-dev locales
   require_packages glslc libvulkan-dev mesa-vulkan-drivers
+  require_packages libopenmpi-dev openmpi-bin haproxy
 }
 
 # Ends the script. Where there is no apt to ask, a missing package is the likely cause.

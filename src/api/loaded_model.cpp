@@ -43,7 +43,10 @@ Devices devices_of(const engine::LoadOptions& options) {
   if (chosen("threads", options.threads) > ThreadPool::kMaxThreads) {
     fail<LimitError>("threads is {}, but the limit is {}", options.threads, ThreadPool::kMaxThreads);
   }
-  return open_devices(options.device.empty() ? "cpu" : options.device, options.split, {options.threads, options.isa});
+  Devices devices =
+      open_devices(options.device.empty() ? "cpu" : options.device, options.split, {options.threads, options.isa});
+  devices.check();
+  return devices;
 }
 
 std::filesystem::path fetch(std::string_view name, ModelFiles needed, Watch& watch) {

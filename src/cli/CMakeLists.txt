@@ -29,6 +29,7 @@ add_executable(treadle
   output.cpp
   parser.cpp
   perplexity.cpp
+  rank.cpp
   reply.cpp
   reply_options.cpp
   run.cpp
@@ -39,11 +40,16 @@ add_executable(treadle
 treadle_compile_rules(treadle)
 target_link_libraries(treadle PRIVATE CLI11::CLI11 CURL::libcurl PkgConfig::libedit
   treadle_backends
+  treadle_cluster
   treadle_conformance
   treadle_engine
   treadle_hub
   treadle_server
   treadle_train)
+
+if(TARGET treadle_mpi)
+  add_dependencies(treadle treadle_mpi)
+endif()
 
 # Parsing arguments takes no time to speak of, and optimising CLI11 takes the compiler a lot.
 set_source_files_properties(parser.cpp PROPERTIES COMPILE_OPTIONS -O0

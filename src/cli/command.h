@@ -6,6 +6,10 @@
 
 #include "cli/options.h"
 
+namespace treadle::cluster {
+class Peers;
+}
+
 namespace treadle::cli {
 
 /// One subcommand. To add one, write its file, declare its maker here, and list it in main.cpp.
@@ -18,6 +22,11 @@ class Command {
 
   /// Returns the exit status. An exception becomes one line on standard error, and status 1, or 2 for a UsageError.
   virtual int run() = 0;
+
+  /// The same on each rank of a job that mpirun started.
+  virtual int run_split(cluster::Peers& /*peers*/) {
+    throw UsageError("only run and serve can be split over ranks. Start this command without mpirun");
+  }
 };
 
 std::unique_ptr<Command> make_bench_command();

@@ -4,6 +4,7 @@
 
 #include "cli/command.h"
 #include "cli/output.h"
+#include "cli/rank.h"
 #include "core/timeline.h"
 
 namespace treadle::cli {
@@ -32,26 +33,23 @@ std::vector<CommandEntry> commands() {
   };
 }
 
-int report(const char* message, int status) {
-  report_error(message);
-  return status;
-}
-
 int run_program(int argc, const char* const* argv) {
   std::signal(SIGPIPE, SIG_IGN);
+  Rank rank;
   try {
+    rank.join();
     const std::unique_ptr<Command> command = parse_command_line(commands(), argc, argv);
-    const int status = command ? command->run() : 0;
-    finish_timeline();
-    return status;
+    const int status = command ? rank.run(*command) : 0;
+    if (rank.is_first()) finish_timeline();
+    return rank.end(status);
   } catch (const OutputClosed&) {
-    return 0;
+    return rank.end(0);
   } catch (const UsageError& error) {
-    return report(error.what(), kBadUsage);
+    return rank.fail(error.what(), kBadUsage);
   } catch (const std::bad_alloc&) {
-    return report("out of memory", kFailed);
+    return rank.fail("out of memory", kFailed);
   } catch (const std::exception& error) {
-    return report(error.what(), kFailed);
+    return rank.fail(error.what(), kFailed);
   }
 }
 

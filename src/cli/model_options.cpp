@@ -68,7 +68,7 @@ void ModelOptions::declare_all_but_model(Options& options) {
                              "See `treadle devices`. Several share the layers. Default: cpu"));
   declare_plugin_option(options);
   with_variable(options.parsed("--split", "N,...", shares, parse_shares,
-                               "Each device's share of the layers. Default: by free memory"));
+                               "Each device's or rank's share of the layers. Default: by free memory"));
   with_variable(
       options.text("--isa", "NAME", device_options.isa, "generic, avx2, avx512 or neon. Default: the CPU's best"));
   with_variable(
@@ -95,6 +95,12 @@ void ModelOptions::declare_all_but_model(Options& options) {
 }
 
 Devices ModelOptions::devices() const {
+  Devices devices = devices_of_rank();
+  devices.check();
+  return devices;
+}
+
+Devices ModelOptions::devices_of_rank() const {
   Devices devices = open_devices(device_names, shares, device_options);
   if (strict) {
     for (Device*& device : devices.all) device = &conformance::strictly(*device);

@@ -45,6 +45,8 @@ struct ModelOptions {
 
   /// Throws DeviceError or ValueError unless they can share a model.
   Devices devices() const;
+  /// Those of one rank among several, with the ranks' shares.
+  Devices devices_of_rank() const;
   Checkpoint open() const { return open_checkpoint(model, adapter); }
 };
 

@@ -7,9 +7,11 @@
 #include "cli/command.h"
 #include "cli/conversation.h"
 #include "cli/model_options.h"
+#include "cli/rank.h"
 #include "cli/reply.h"
 #include "cli/reply_options.h"
 #include "cli/text_options.h"
+#include "cluster/pipeline.h"
 #include "engine/model_text.h"
 
 namespace treadle::cli {
@@ -44,18 +46,35 @@ class RunCommand final : public Command {
 
   int run() override {
     check_usage();
-    const std::unique_ptr<Engine> engine = prepare(model_.devices());
-    Reply reply(*engine, request_, tokenizer_, form(), options_.speculate);
-    while (!reply.is_finished()) reply.step();
-    reply.end();
-    if (reply.filled_context()) {
-      log(LogLevel::warning, "the reply was cut off, since the context of {} tokens is full", engine->limits().context);
+    const Devices devices = model_.devices();
+    Engine engine(prepare(), devices, model_.engine);
+    answer(engine);
+    return 0;
+  }
+
+  int run_split(cluster::Peers& peers) override {
+    check_usage();
+    const Devices devices = model_.devices_of_rank();
+    if (peers.rank() > 0) {
+      cluster::follow(peers, model_.open(), devices, model_.engine);
+    } else {
+      const std::unique_ptr<Engine> engine = lead_ranks(peers, prepare(), devices, model_.engine);
+      answer(*engine);
     }
-    if (!options_.json) reply.log_speed(LogLevel::info);
     return 0;
   }
 
  private:
+  void answer(Engine& engine) const {
+    Reply reply(engine, request_, tokenizer_, form(), options_.speculate);
+    while (!reply.is_finished()) reply.step();
+    reply.end();
+    if (reply.filled_context()) {
+      log(LogLevel::warning, "the reply was cut off, since the context of {} tokens is full", engine.limits().context);
+    }
+    if (!options_.json) reply.log_speed(LogLevel::info);
+  }
+
   void check_usage() const {
     if (input_.count() + (tokens_ ? 1 : 0) != 1) fail<UsageError>("run needs one of -p, -f and --tokens");
     if (options_.system && (raw_ || tokens_)) {
@@ -64,19 +83,19 @@ class RunCommand final : public Command {
     options_.check();
   }
 
-  /// Makes the request, and loads the weights only once that is known to be good. The files are closed on return.
-  std::unique_ptr<Engine> prepare(const Devices& devices) {
+  /// Makes the request, so that the weights are loaded only once that is known to be good.
+  Checkpoint prepare() {
     std::string text = input_.read(LineEnds::normalize);
     // The end of a file's last line is no part of a message, but a whole prompt often needs one.
     if (input_.file && !raw_ && text.ends_with('\n')) text.pop_back();
 
-    const Checkpoint checkpoint = model_.open();
+    Checkpoint checkpoint = model_.open();
     const ModelText model_text(checkpoint);
     tokenizer_ = tokens_ ? model_text.tokenizer_if_usable() : model_text.tokenizer();
     const std::vector<TokenId> prompt = tokens_ ? *tokens_ : encode(model_text, text);
     check_prompt(prompt, checkpoint.config().vocabulary, plan_memory(checkpoint, model_.engine.memory).context);
     request_ = options_.request(prompt, read_generation_defaults(checkpoint, tokenizer_));
-    return std::make_unique<Engine>(checkpoint, devices, model_.engine);
+    return checkpoint;
   }
 
   std::vector<TokenId> encode(const ModelText& model_text, const std::string& text) const {

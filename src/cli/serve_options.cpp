@@ -160,9 +160,12 @@ void ServeOptions::declare_network(Options& options) {
   with_variables(options.parsed("--idle-seconds", "N", http.limits.idle, parse_seconds,
                                 "For a client to send or to read. Default: 60"),
                  "TREADLE_IDLE_SECONDS");
-  with_variables(options.number("--drain-seconds", drain_seconds, {0},
-                                "For the requests in progress, after SIGTERM or SIGINT. Default: 60"),
-                 "TREADLE_DRAIN_SECONDS");
+  with_variables(options.number("--grace-seconds", grace_seconds, {0},
+                                "To go on serving after SIGTERM or SIGINT, while /health fails. Default: 0"),
+                 "TREADLE_GRACE_SECONDS");
+  with_variables(
+      options.number("--drain-seconds", drain_seconds, {0}, "For the requests in progress after that. Default: 60"),
+      "TREADLE_DRAIN_SECONDS");
 }
 
 ModelSource ServeOptions::open_model(const ListedModel& listed, bool is_first) const {

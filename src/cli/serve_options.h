@@ -24,6 +24,7 @@ class ServeOptions {
   ModelOptions common;
   server::ServiceOptions service;
   server::HttpOptions http;
+  int grace_seconds = 0;
   int drain_seconds = 60;
 
  private:

@@ -49,7 +49,6 @@ Devices open_devices(std::string_view names, std::vector<double> shares, const D
   for (const std::string& name : comma_separated(names)) all.push_back(&open_device(name, options));
   Devices devices(std::move(all), std::move(shares));
   devices.host = &open_device("cpu", options);
-  devices.check();
   return devices;
 }
 

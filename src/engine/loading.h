@@ -31,7 +31,7 @@ DType parse_kv_type(const std::string& text);
 /// "mean", "cls", "last", "none" or "rank". Throws ValueError.
 Pooling parse_pooling(std::string_view name);
 
-/// `names` has commas between them. Throws DeviceError or ValueError unless they can share a model.
+/// `names` has commas between them. Throws DeviceError. Whether they can share a model is for Devices::check().
 Devices open_devices(std::string_view names, std::vector<double> shares, const DeviceOptions& options);
 
 /// Finds a model or an adapter by its name, as resolve_model() does.

@@ -10,9 +10,10 @@ namespace treadle::server {
 GenerationLane::GenerationLane(const ModelSource& source, const Devices& devices, const ServiceOptions& options,
                                Metrics& metrics)
     : Lane(source, options, metrics),
-      engine_(source.checkpoint, devices, source.engine),
-      batcher_(engine_, model_.tokenizer, source.batcher) {
-  model_.context = engine_.limits().context;
+      engine_(options.make_engine ? options.make_engine(source.checkpoint, devices, source.engine)
+                                  : std::make_unique<Engine>(source.checkpoint, devices, source.engine)),
+      batcher_(*engine_, model_.tokenizer, source.batcher) {
+  model_.context = engine_->limits().context;
   publish_statistics();
 }
 

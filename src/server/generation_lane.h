@@ -46,7 +46,7 @@ class GenerationLane final : public Lane {
   void fail_job(const std::shared_ptr<GenerationJob>& job, const std::exception_ptr& error);
   void publish_statistics();
 
-  Engine engine_;
+  std::unique_ptr<Engine> engine_;
   Batcher batcher_;
   std::vector<std::shared_ptr<GenerationJob>> jobs_;
   std::map<RequestId, Prompt> prompts_;

@@ -65,7 +65,10 @@ class Service::State {
     });
   }
 
+  void announce_stop() { is_stopping_ = true; }
+
   void check_health() const {
+    if (is_stopping_) throw ApiError(503, "the server is about to stop", "stopping");
     if (const double seconds = seconds_between(step_start_, Clock::now()); seconds > stall_seconds_) {
       throw ApiError(503, fmt::format("a step has not ended after {:.1f} seconds", seconds), "stalled");
     }
@@ -100,6 +103,7 @@ class Service::State {
   }
 
   double stall_seconds_;
+  std::atomic<bool> is_stopping_ = false;
   std::atomic<Clock::time_point> step_start_ = kNoStep;
   std::vector<Share> shares_;
   double least_used_ = 0;
@@ -154,5 +158,7 @@ void Service::embed(const ServedModel& model, std::vector<EmbeddingInput> inputs
 }
 
 void Service::check_health() const { state_->check_health(); }
+
+void Service::announce_stop() { state_->announce_stop(); }
 
 }  // namespace treadle::server

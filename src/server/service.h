@@ -19,6 +19,8 @@ struct ServiceOptions {
   std::int64_t queue = 256;
   /// A step that has taken longer than this has stalled.
   std::chrono::duration<double> stall = std::chrono::seconds(120);
+  /// If set, makes the engine of a model that generates, in place of Engine's constructor.
+  std::function<std::unique_ptr<Engine>(const Checkpoint&, const Devices&, const EngineOptions&)> make_engine;
 };
 
 /// The most texts, or prompts times choices, in one request.
@@ -67,8 +69,11 @@ class Service {
   void embed(const ServedModel& model, std::vector<EmbeddingInput> inputs, const Responder& client,
              OnVectors on_vectors);
 
-  /// Throws a 503 while a step has stalled.
+  /// Throws a 503 while a step has stalled, and after announce_stop().
   void check_health() const;
+
+  /// Asks whoever checks the health to send no more requests. Those that come are still served.
+  void announce_stop();
 
  private:
   class State;

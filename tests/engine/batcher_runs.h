@@ -3,12 +3,14 @@
 #include <gtest/gtest.h>
 
 #include <map>
+#include <memory>
 #include <optional>
 #include <string>
 #include <utility>
 #include <vector>
 
 #include "engine/batcher.h"
+#include "engine/random_model.h"
 #include "support/model_runs.h"
 
 namespace treadle::test {
@@ -65,9 +67,13 @@ class Served {
 
   Served(const Checkpoint& checkpoint, const EngineOptions& engine_options, const BatcherOptions& options = {},
          const std::optional<Tokenizer>& tokenizer = {}, Device& device = cpu())
-      : engine(checkpoint, device, engine_options), batcher(engine, tokenizer, options) {
+      : Served(std::make_unique<Engine>(checkpoint, device, engine_options), options, tokenizer) {
     fill_cache_with_nan(engine);
   }
+
+  /// Leaves the cache as it is.
+  Served(std::unique_ptr<Engine> loaded, const BatcherOptions& options, const std::optional<Tokenizer>& tokenizer = {})
+      : owned_engine(std::move(loaded)), engine(*owned_engine), batcher(engine, tokenizer, options) {}
 
   RequestId submit(const GenerationRequest& request, std::int64_t choices = 1) {
     const RequestId id = batcher.submit(request, choices);
@@ -105,7 +111,8 @@ class Served {
 
   const Outcome& outcome(RequestId id) const { return records.at(id).choices.front(); }
 
-  Engine engine;
+  std::unique_ptr<Engine> owned_engine;
+  Engine& engine;
   Batcher batcher;
   std::map<RequestId, Record> records;
 
@@ -138,6 +145,22 @@ class Served {
 inline Tokens joined(Tokens first, const Tokens& second) {
   first.insert(first.end(), second.begin(), second.end());
   return first;
+}
+
+/// Requests come in fours that begin alike, and two of each four have the same prompt. Some are greedy, and some are
+/// biased, so that they repeat themselves often and yet not always.
+inline GenerationRequest varied_request(unsigned number, bool may_score_prompt = true) {
+  const unsigned own = number % 4 == 1 ? number - 1 : number;
+  GenerationRequest request{.prompt = joined(random_tokens(66, number / 4 % 3), random_tokens(1 + own * 7 % 40, own)),
+                            .max_tokens = 40 + number * 13 % 70,
+                            .sampling = {.temperature = number % 3 == 0 ? 0 : 0.8F, .seed = number},
+                            .logprobs = 2,
+                            .score_prompt = number % 8 == 7 && may_score_prompt};
+  if (number % 2 == 0) request.sampling.logit_bias = {{7, 6}, {8, 4}};
+  if (number % 5 == 0) request.sampling.presence_penalty = 0.5F;
+  if (number % 7 == 0) request.sampling.top_p = 0.9F;
+  if (number % 11 == 0) request.end_tokens = {3};
+  return request;
 }
 
 }  // namespace treadle::test

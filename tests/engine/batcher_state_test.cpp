@@ -19,21 +19,7 @@ class EveryState : public testing::TestWithParam<std::string> {
   bool uses(Pool pool) const { return solo_.limits().pages[pool] > 0; }
   bool has_source() const { return uses(kSourcePool); }
 
-  /// Requests come in fours that begin alike, and two of each four have the same prompt. Some are greedy, and some are
-  /// biased, so that they repeat themselves often and yet not always.
-  GenerationRequest varied(unsigned number) const {
-    const unsigned own = number % 4 == 1 ? number - 1 : number;
-    GenerationRequest request{.prompt = joined(random_tokens(66, number / 4 % 3), random_tokens(1 + own * 7 % 40, own)),
-                              .max_tokens = 40 + number * 13 % 70,
-                              .sampling = {.temperature = number % 3 == 0 ? 0 : 0.8F, .seed = number},
-                              .logprobs = 2,
-                              .score_prompt = number % 8 == 7 && !has_source()};
-    if (number % 2 == 0) request.sampling.logit_bias = {{7, 6}, {8, 4}};
-    if (number % 5 == 0) request.sampling.presence_penalty = 0.5F;
-    if (number % 7 == 0) request.sampling.top_p = 0.9F;
-    if (number % 11 == 0) request.end_tokens = {3};
-    return request;
-  }
+  GenerationRequest varied(unsigned number) const { return varied_request(number, !has_source()); }
 
   Checkpoint checkpoint_{small_model(GetParam())};
   Engine solo_{checkpoint_, cpu(), {.memory = {.context = kContext}}};

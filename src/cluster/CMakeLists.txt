@@ -1,0 +1,23 @@
+treadle_layer(cluster
+  SOURCES
+    assignment.cpp
+    crossings.cpp
+    launch.cpp
+    peers.cpp
+    pipeline.cpp
+    stage.cpp
+  USES treadle_engine)
+
+if(TREADLE_MPI)
+  set(MPI_CXX_SKIP_MPICXX ON)
+  find_package(MPI QUIET COMPONENTS CXX)
+endif()
+
+# launch.cpp looks for it here, from the program's own place.
+if(TREADLE_MPI AND MPI_CXX_FOUND)
+  add_library(treadle_mpi MODULE mpi_transport.cpp)
+  treadle_compile_rules(treadle_mpi)
+  target_link_libraries(treadle_mpi PRIVATE MPI::MPI_CXX)
+  set_target_properties(treadle_mpi PROPERTIES PREFIX "" OUTPUT_NAME treadle-mpi
+                                               LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib/treadle)
+endif()

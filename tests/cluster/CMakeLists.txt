@@ -1,0 +1,1 @@
+treadle_test(cluster SOURCES pipeline_test.cpp USES treadle_cluster treadle_random_model)
