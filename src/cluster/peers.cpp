@@ -8,8 +8,8 @@
 namespace treadle::cluster {
 namespace {
 
-// A rank that waits polls after a fraction of the time that it has waited. So a message is late by little for the work
-// behind it, and a long wait costs a hundred polls a second.
+// A rank that waits polls after a fraction of the time that it has waited. The fraction is smaller where more ranks add
+// their delays. So a step is late by little, and a long wait costs a hundred polls a second.
 constexpr int kNapFraction = 16;
 constexpr Peers::Clock::duration kShortestNap = std::chrono::microseconds(100);
 constexpr Peers::Clock::duration kLongestNap = std::chrono::milliseconds(10);
@@ -149,7 +149,7 @@ void Peers::keep_in_touch(Clock::duration passed) {
 bool Peers::sleep(bool is_moving) {
   std::unique_lock lock(mutex_);
   if (is_stopping_) return false;
-  Clock::duration nap = waiting_since_ ? (Clock::now() - *waiting_since_) / kNapFraction : kLongestNap;
+  Clock::duration nap = waiting_since_ ? (Clock::now() - *waiting_since_) / (kNapFraction * (size_ - 1)) : kLongestNap;
   nap = is_moving ? kShortestNap : std::clamp(nap, kShortestNap, kLongestNap);
   if (outbox_.empty()) needed_.wait_for(lock, nap);
   return true;

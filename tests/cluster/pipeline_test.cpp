@@ -246,8 +246,10 @@ Checkpoint adapted(const std::string& model, const std::string& adapter) {
 }
 
 TEST(AdaptedRanks, GiveTheSameBits) {
-  for (const auto& [model, adapter] :
-       {std::pair("gemma2", "tied-tables"), {"gemma2", "saved-modules"}, {"gemma4", "gemma4"}, {"qwen3_5", "qwen3_5"}}) {
+  for (const auto& [model, adapter] : {std::pair("gemma2", "tied-tables"),
+                                       {"gemma2", "saved-modules"},
+                                       {"gemma4", "gemma4"},
+                                       {"qwen3_5", "qwen3_5"}}) {
     const Checkpoint checkpoint = adapted(model, adapter);
     Engine whole(checkpoint, cpu(), {.chunk = 16});
     ThreadJob job(alike(2, checkpoint, {.chunk = 16}));
