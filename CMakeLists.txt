@@ -70,6 +70,10 @@ if(TREADLE_EXAMPLES)
   add_subdirectory(examples)
 endif()
 
+if(TREADLE_INSTALL)
+  add_subdirectory(packaging)
+endif()
+
 if(TREADLE_BUILD_TESTS)
   enable_testing()
   add_subdirectory(tests)

@@ -270,6 +270,23 @@ check_clang() {
   scripts/test --preset clang
 }
 
+# Installs the Debian packages on this machine, uses them as an outsider would, and removes them.
+check_package() {
+  have dpkg-query || skip "this check needs Debian's package manager"
+  [[ $(dpkg-query --show --showformat '${db:Status-Status}' treadle 2>/dev/null) != installed ]] ||
+    die "the package treadle is installed, and this check would remove it"
+  require_packages clang dpkg-dev file man-db libopenblas-dev libopenmpi-dev
+  $sample || require_packages fish zsh
+  build_for_tests release all
+  rm -rf build/packages
+  cpack --config build/CPackConfig.cmake
+  trap 'apt_get purge --yes treadle treadle-blas treadle-mpi' EXIT
+  apt_get install --yes --no-install-recommends "$root"/build/packages/*.deb
+  local left_out=()
+  if $sample; then left_out=(--ignore tests/package/test_fetch_content.py); fi
+  /usr/bin/python3 -m pytest -q tests/package "${left_out[@]}"
+}
+
 check_live() {
   require_packages chromium
   build_for_tests release all

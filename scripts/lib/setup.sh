@@ -13,6 +13,13 @@ die() {
 
 have() { command -v "$1" >/dev/null; }
 
+# Runs apt-get as root, with no questions.
+apt_get() {
+  local command=(env DEBIAN_FRONTEND=noninteractive apt-get -qq -o DPkg::Lock::Timeout=300)
+  ((EUID == 0)) || command=(sudo "${command[@]}")
+  "${command[@]}" "$@" </dev/null >&2
+}
+
 # Of 'a|b', prints the first package that apt knows, or else a.
 first_known_package() {
   local name
@@ -36,16 +43,12 @@ require_packages() {
   ((${#choices[@]})) || return 0
   missing=("${choices[@]%%|*}")
 
-  local apt=(env DEBIAN_FRONTEND=noninteractive apt-get -qq -o DPkg::Lock::Timeout=300)
-  if ((EUID != 0)); then
-    have sudo || die "packages are missing, and there is no sudo. As root, run: apt-get install ${missing[*]}"
-    apt=(sudo "${apt[@]}")
-  fi
+  ((EUID == 0)) || have sudo || die "packages are missing, and there is no sudo. As root, run: apt-get install ${missing[*]}"
   say "installing ${missing[*]}"
   # One unreachable source fails the update, though the others may hold all that is needed.
-  "${apt[@]}" update </dev/null >&2 || true
+  apt_get update || true
   for i in "${!choices[@]}"; do missing[i]=$(first_known_package "${choices[i]}"); done
-  "${apt[@]}" install --yes --no-remove --no-install-recommends "${missing[@]}" </dev/null >&2 ||
+  apt_get install --yes --no-remove --no-install-recommends "${missing[@]}" ||
     die "could not install the packages. As root, run: apt-get install ${missing[*]}"
 }
 
