@@ -70,6 +70,10 @@ if(TREADLE_EXAMPLES)
   add_subdirectory(examples)
 endif()
 
+if(TREADLE_PYTHON)
+  add_subdirectory(python)
+endif()
+
 if(TREADLE_INSTALL)
   add_subdirectory(packaging)
 endif()

@@ -24,6 +24,7 @@ cmake_dependent_option(TREADLE_COMMAND "Build the command and its server, with B
   ${PROJECT_IS_TOP_LEVEL} "NOT TREADLE_TENSOR_ONLY" OFF)
 cmake_dependent_option(TREADLE_BLAS "Build the BLAS plug-in, if OpenBLAS is found" ${PROJECT_IS_TOP_LEVEL}
   "NOT TREADLE_TENSOR_ONLY;NOT CMAKE_CROSSCOMPILING" OFF)
+cmake_dependent_option(TREADLE_PYTHON "Build the Python package, with nanobind" OFF "NOT TREADLE_TENSOR_ONLY" OFF)
 cmake_dependent_option(TREADLE_EXAMPLES "Build the examples" ${PROJECT_IS_TOP_LEVEL} "NOT TREADLE_TENSOR_ONLY" OFF)
 cmake_dependent_option(TREADLE_INSTALL "Provide for installing and packaging" ${PROJECT_IS_TOP_LEVEL}
   "NOT TREADLE_TENSOR_ONLY" OFF)

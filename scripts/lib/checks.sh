@@ -92,6 +92,8 @@ check_python() {
     xargs mypy --scripts-are-modules
   # As a module, this script would hide the package of the same name.
   MYPYPATH=bench:tests/oracles mypy bench/tokenizers
+  # The package itself needs its stubs, so the module check takes it.
+  MYPYPATH=scripts mypy python/*.py
 }
 
 check_shell() {
@@ -107,7 +109,8 @@ check_layers() {
 check_tidy() {
   use_python_packages lint
   require_test_packages
-  configure lint
+  require_packages python3-dev
+  configure lint -DTREADLE_PYTHON=ON -DPython_EXECUTABLE="$(command -v python3)"
   python3 scripts/checks/tidy.py build-lint --cache "$cache/tidy"
   if ! $sample && [[ $(uname -m) == x86_64 ]]; then
     require_packages g++-aarch64-linux-gnu
@@ -287,6 +290,48 @@ check_package() {
   /usr/bin/python3 -m pytest -q tests/package "${left_out[@]}"
 }
 
+# Sets $TREADLE_ORACLE_PYTHON, unless it is set.
+use_pytorch() {
+  [[ -z ${TREADLE_ORACLE_PYTHON:-} ]] || return 0
+  conda_environment "$cache/pytorch" python=3.12 pytorch-cpu pip
+  TREADLE_ORACLE_PYTHON=$cache/pytorch/bin/python
+  "$TREADLE_ORACLE_PYTHON" -m pip install --quiet --requirement scripts/checks/oracle-requirements.txt \
+    --requirement scripts/checks/torch-requirements.txt
+}
+
+# chat_after_installing FOLDER REQUIREMENT Uses a new virtual environment, and nothing of the checkout.
+chat_after_installing() (
+  python3 -m venv "$1"
+  cd "$1" || return
+  bin/pip install --quiet --disable-pip-version-check "$2"
+  bin/python -I -c 'import treadle
+print(treadle.Model("HuggingFaceTB/SmolLM2-135M-Instruct").chat("What is the capital of France?", max_tokens=20).text)' |
+    grep Paris
+)
+
+check_module() {
+  use_python_packages lint
+  require_test_packages
+  require_packages python3-dev
+  # Other builds in build/ should need no Python.
+  trap 'configure release -DTREADLE_PYTHON=OFF' EXIT
+  configure release -DTREADLE_PYTHON=ON -DPython_EXECUTABLE="$(command -v python3)"
+  build release treadle_python
+  PYTHONPATH=$root/build/python python3 -m pytest -q tests/python
+  if $sample; then return; fi
+
+  local place=$root/build/installs
+  rm -rf "$place"
+  mkdir "$place"
+  python3 -m pip wheel --quiet --wheel-dir "$place" .
+  chat_after_installing "$place/wheel" "$place"/treadle-*.whl
+  # pip clones what is committed into TMPDIR, where ccache can know it.
+  TMPDIR=$place chat_after_installing "$place/git" "git+file://$root"
+  use_pytorch
+  "$TREADLE_ORACLE_PYTHON" -m pip install --quiet --target "$place/torch" .
+  PYTHONPATH=$place/torch "$TREADLE_ORACLE_PYTHON" -m pytest -q tests/python/test_torch.py
+}
+
 check_live() {
   require_packages chromium
   build_for_tests release all
@@ -297,12 +342,7 @@ check_live() {
     python3 -m pytest -q tests/live
     return
   fi
-  if [[ -z ${TREADLE_ORACLE_PYTHON:-} ]]; then
-    conda_environment "$cache/pytorch" python=3.12 pytorch-cpu pip
-    TREADLE_ORACLE_PYTHON=$cache/pytorch/bin/python
-    "$TREADLE_ORACLE_PYTHON" -m pip install --quiet --requirement scripts/checks/oracle-requirements.txt \
-      --requirement scripts/checks/torch-requirements.txt
-  fi
+  use_pytorch
   if [[ -z ${TREADLE_LLAMA_CPP:-} ]]; then
     conda_environment "$cache/llama.cpp" 'llama.cpp=*=cpu*'
     export TREADLE_LLAMA_CPP=$cache/llama.cpp
