@@ -17,7 +17,6 @@ class Tensor {
  public:
   /// No tensor. Every call on it but the test for truth throws ValueError.
   Tensor() = default;
-  explicit Tensor(TensorData data);
 
   explicit operator bool() const { return data_ != nullptr; }
 
@@ -38,7 +37,8 @@ class Tensor {
   /// Whether the elements lie in the device's own layout; see pack().
   bool is_packed() const;
 
-  /// For back ends and the runtime.
+  /// These two are for the runtime, and no part of the public interface.
+  explicit Tensor(TensorData data);
   const TensorData& data() const;
 
  private:

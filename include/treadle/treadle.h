@@ -1,6 +1,6 @@
 #pragma once
 
-// The whole public interface.
+// The whole tensor library. Models are in engine.h.
 
 // IWYU pragma: begin_exports
 #include "treadle/autograd.h"
