@@ -17,6 +17,10 @@ treadle_test(gpu
   USES treadle_strict_driver)
 
 treadle_test(vulkan SOURCES vulkan_test.cpp USES treadle_conformance)
+if(TARGET treadle_vulkan)
+  target_sources(vulkan_test PRIVATE vulkan_faults_test.cpp)
+  target_include_directories(vulkan_test SYSTEM PRIVATE ${TREADLE_VULKAN_HEADERS})
+endif()
 
 # For the check `oclgrind`.
 add_executable(kernel_cases kernel_cases.cpp)

@@ -1,6 +1,8 @@
 #include "backends/gpu/cuda/api.h"
 
 #include "base/environment.h"
+#include "base/log.h"
+#include "treadle/error.h"
 
 namespace treadle::gpu::cuda {
 namespace {
@@ -10,9 +12,23 @@ const char* explain(Status status) {
   return api().error_text(status, &text) == cuda_like::kSuccess && text != nullptr ? text : "unknown";
 }
 
+std::string toolkit_folder() { return environment("CUDA_PATH").value_or("/usr/local/cuda") + "/lib64"; }
+
 SharedLibrary load_from_toolkit(const char* name, int newest) {
-  const std::string folder = environment("CUDA_PATH").value_or("/usr/local/cuda") + "/lib64";
-  return cuda_like::load_newest(name, newest, kOldestToolkit, folder);
+  return cuda_like::load_newest(name, newest, kOldestToolkit, toolkit_folder());
+}
+
+/// NVRTC asks the loader for this library by its bare name, which finds it under CUDA_PATH only if it is loaded.
+void load_builtins(const cuda_like::CompilerApi& nvrtc) {
+  int major = 0;
+  int minor = 0;
+  nvrtc.version(&major, &minor);
+  const std::string file = fmt::format("libnvrtc-builtins.so.{}.{}", major, minor);
+  try {
+    SharedLibrary({file.c_str(), fmt::format("{}/{}", toolkit_folder(), file).c_str()});
+  } catch (const DeviceError& error) {
+    log(LogLevel::debug, "NVRTC must find its built-in functions itself: {}", error.what());
+  }
 }
 
 }  // namespace
@@ -32,6 +48,7 @@ cuda_like::CompilerApi load_nvrtc(int newest_toolkit) {
   const SharedLibrary library = load_from_toolkit("libnvrtc", newest_toolkit);
   cuda_like::CompilerApi functions{"NVRTC"};
   TREADLE_COMPILER_FUNCTIONS(TREADLE_BIND_FIRST)
+  load_builtins(functions);
   return functions;
 }
 

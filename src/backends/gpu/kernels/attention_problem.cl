@@ -102,7 +102,7 @@ FUNCTION i64 position_of(const Problem* p, i64 query) { return query + SEQUENCE(
 /// The keys in the windows of some rows. Tiles start at fixed positions, so that a row's bits are its own.
 FUNCTION Range keys_seen_by(const Problem* p, const Range rows) {
   if (rows.first >= rows.end) return range_within(0, 0, 0);
-  const i64 first = position_of(p, quotient(rows.first, p->call.task_heads)) - p->call.before;
+  const i64 first = max64(position_of(p, quotient(rows.first, p->call.task_heads)) - p->call.before, 0);
   const i64 last = position_of(p, quotient(rows.end - 1, p->call.task_heads)) + p->call.after;
   return range_within(first - first % kAttentionTile, last + 1, SEQUENCE(p).keys);
 }

@@ -11,7 +11,7 @@
 //   COMPONENT()                one float of a float4 in a group's memory
 //   INOUT                      comes before a parameter that is an array and is written
 //   ITEM                       the item's index in its group of GROUP_SIZE
-//   BARRIER()                  every item of the group must reach the same one
+//   BARRIER()                  every item of the group must reach the same one; it orders only shared memory
 //   UNROLL                     comes before a loop of fixed length
 //   UNROLL_FOR_REGISTERS       the same, where the only purpose is to keep an array out of a GPU's memory
 //   UNROLL_FOR_LOADS           comes before any loop whose loads should be under way four at a time

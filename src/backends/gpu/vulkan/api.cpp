@@ -6,7 +6,7 @@
 namespace treadle::gpu::vulkan {
 
 const Api& vk() {
-  static const Api loaded = [] {
+  static Api loaded = [] {
     const SharedLibrary library({"libvulkan.so.1"});
     Api functions{};
 #define TREADLE_BIND(name) library.bind(functions.name, "vk" #name);

@@ -24,7 +24,7 @@ struct Features {
     VkBool32* value;
   };
 
-  std::array<Need, 10> needs() {
+  std::array<Need, 11> needs() {
     return {{{"shaderInt8", &v12.shaderInt8},
              {"shaderInt16", &v10.features.shaderInt16},
              {"shaderInt64", &v10.features.shaderInt64},
@@ -33,6 +33,7 @@ struct Features {
              {"bufferDeviceAddress", &v12.bufferDeviceAddress},
              {"timelineSemaphore", &v12.timelineSemaphore},
              {"uniformBufferStandardLayout", &v12.uniformBufferStandardLayout},
+             {"subgroupSizeControl", &v13.subgroupSizeControl},
              {"computeFullSubgroups", &v13.computeFullSubgroups},
              {"shaderIntegerDotProduct", &v13.shaderIntegerDotProduct}}};
   }
@@ -80,12 +81,12 @@ std::int64_t guessed_compute_units(VkPhysicalDeviceType type) {
   return type == VK_PHYSICAL_DEVICE_TYPE_CPU ? 2 : 8;
 }
 
-std::int64_t largest_own_heap(const VkPhysicalDeviceMemoryProperties& memory) {
-  VkDeviceSize largest = 0;
-  for (const VkMemoryHeap& heap : std::span(memory.memoryHeaps, memory.memoryHeapCount)) {
-    if ((heap.flags & VK_MEMORY_HEAP_DEVICE_LOCAL_BIT) != 0) largest = std::max(largest, heap.size);
-  }
-  return static_cast<std::int64_t>(largest);
+std::uint32_t largest_own_heap(const VkPhysicalDeviceMemoryProperties& memory) {
+  const std::span heaps(memory.memoryHeaps, memory.memoryHeapCount);
+  const auto own_size = [](const VkMemoryHeap& heap) {
+    return (heap.flags & VK_MEMORY_HEAP_DEVICE_LOCAL_BIT) != 0 ? heap.size : 0;
+  };
+  return static_cast<std::uint32_t>(std::ranges::max_element(heaps, {}, own_size) - heaps.begin());
 }
 
 /// Throws DeviceError, whose text is what the device lacks.
@@ -102,6 +103,7 @@ Chip examine(VkPhysicalDevice handle, const VkPhysicalDeviceProperties& v10) {
   VkPhysicalDeviceProperties2 all{VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_PROPERTIES_2, &v11};
   vk().GetPhysicalDeviceProperties2(handle, &all);
   if ((v11.subgroupSupportedOperations & VK_SUBGROUP_FEATURE_SHUFFLE_BIT) == 0) throw DeviceError("subgroup shuffles");
+  if (v12.shaderSignedZeroInfNanPreserveFloat32 == VK_FALSE) throw DeviceError("floats that keep infinities and NaN");
   if (v10.limits.maxComputeSharedMemorySize < kSharedBytes) throw DeviceError("32 kB of shared memory");
   if (std::min(v10.limits.maxComputeWorkGroupInvocations, v10.limits.maxComputeWorkGroupSize[0]) <
       Variant::kGroupSize) {
@@ -111,9 +113,10 @@ Chip examine(VkPhysicalDevice handle, const VkPhysicalDeviceProperties& v10) {
   Chip chip{.handle = handle,
             .queue_family = compute_family(handle),
             .most_groups = v10.limits.maxComputeWorkGroupCount[0],
-            .keeps_special_floats = v12.shaderSignedZeroInfNanPreserveFloat32 == VK_TRUE};
+            .most_allocations = v10.limits.maxMemoryAllocationCount};
   vk().GetPhysicalDeviceMemoryProperties(handle, &chip.memory);
-  const std::int64_t memory_bytes = largest_own_heap(chip.memory);
+  chip.heap = largest_own_heap(chip.memory);
+  const auto memory_bytes = static_cast<std::int64_t>(chip.memory.memoryHeaps[chip.heap].size);
   const VkDeviceSize largest =
       std::min({v11.maxMemoryAllocationSize, v13.maxBufferSize, static_cast<VkDeviceSize>(memory_bytes)});
   chip.info = {.description = fmt::format("{} ({})", v10.deviceName, v12.driverInfo),
@@ -123,7 +126,7 @@ Chip examine(VkPhysicalDevice handle, const VkPhysicalDeviceProperties& v10) {
                .target = {.language = Language::glsl,
                           .compute_units = guessed_compute_units(v10.deviceType),
                           .shared_bytes = kSharedBytes,
-                          .subgroups = v11.subgroupSize <= kWidestSubgroup &&
+                          .subgroups = v13.maxSubgroupSize <= kWidestSubgroup &&
                                        v13.maxComputeWorkgroupSubgroups * v11.subgroupSize >= Variant::kGroupSize,
                           .byte_dots = true,
                           .cuts_loops = v12.driverID == VK_DRIVER_ID_MESA_LLVMPIPE},

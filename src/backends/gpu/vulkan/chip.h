@@ -16,9 +16,10 @@ struct Chip {
   std::uint32_t queue_family;
   /// In one dispatch.
   std::int64_t most_groups;
-  /// Whether a shader can ask that infinities, NaN and the sign of zero be kept.
-  bool keeps_special_floats;
+  std::int64_t most_allocations;
   VkPhysicalDeviceMemoryProperties memory;
+  /// The largest of the device's own, which holds the tensors.
+  std::uint32_t heap;
 };
 
 /// Discrete GPUs first, and CPUs last. Throws DeviceError, saying why, if there is none.

@@ -36,7 +36,7 @@ bool is_arithmetic(Instruction instruction) {
 
 }  // namespace
 
-std::vector<std::uint32_t> with_exact_floats(std::span<const std::uint32_t> words, bool keeps_special) {
+std::vector<std::uint32_t> with_exact_floats(std::span<const std::uint32_t> words) {
   std::vector<Instruction> instructions;
   for (std::size_t at = kHeaderWords; at < words.size(); at += words[at] >> 16) {
     instructions.push_back(words.subspan(at, words[at] >> 16));
@@ -47,7 +47,7 @@ std::vector<std::uint32_t> with_exact_floats(std::span<const std::uint32_t> word
     result.push_back(static_cast<std::uint32_t>(operands.size() + 1) << 16 | opcode);
     result.insert(result.end(), operands);
   };
-  if (keeps_special) add(kOpCapability, {kPreservingCapability});
+  add(kOpCapability, {kPreservingCapability});
   const Instruction* first_decoration = &*std::ranges::find(instructions, kOpDecorate, opcode_of);
   for (const Instruction& instruction : instructions) {
     if (&instruction == first_decoration) {
@@ -56,8 +56,7 @@ std::vector<std::uint32_t> with_exact_floats(std::span<const std::uint32_t> word
       }
     }
     result.insert(result.end(), instruction.begin(), instruction.end());
-    if (keeps_special && opcode_of(instruction) == kOpEntryPoint)
-      add(kOpExecutionMode, {instruction[2], kPreservingMode, 32});
+    if (opcode_of(instruction) == kOpEntryPoint) add(kOpExecutionMode, {instruction[2], kPreservingMode, 32});
   }
   return result;
 }

@@ -7,7 +7,7 @@
 namespace treadle::gpu::vulkan {
 
 /// The SPIR-V of a shader, in which no arithmetic on floats may be contracted or reordered. GLSL can ask for that only
-/// variable by variable. With `keeps_special`, a driver may not assume that floats are finite either.
-std::vector<std::uint32_t> with_exact_floats(std::span<const std::uint32_t> words, bool keeps_special);
+/// variable by variable. A driver may not assume that floats are finite either.
+std::vector<std::uint32_t> with_exact_floats(std::span<const std::uint32_t> words);
 
 }  // namespace treadle::gpu::vulkan

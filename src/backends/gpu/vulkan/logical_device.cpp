@@ -3,6 +3,8 @@
 #include <initializer_list>
 #include <limits>
 
+#include "base/fail.h"
+
 namespace treadle::gpu::vulkan {
 namespace {
 
@@ -15,6 +17,15 @@ std::uint32_t memory_type(const Chip& chip, std::uint32_t allowed,
     }
   }
   throw DeviceError("Vulkan has no kind of memory for a buffer");
+}
+
+/// Those of the allowed types, or all of them if there are none.
+std::uint32_t types_in_own_heap(const Chip& chip, std::uint32_t allowed) {
+  std::uint32_t own = 0;
+  for (std::uint32_t type = 0; type < chip.memory.memoryTypeCount; ++type) {
+    if (chip.memory.memoryTypes[type].heapIndex == chip.heap) own |= 1U << type;
+  }
+  return (allowed & own) != 0 ? allowed & own : allowed;
 }
 
 }  // namespace
@@ -46,7 +57,7 @@ LogicalDevice::LogicalDevice(const Chip& chip) : chip_(chip), device_(open_chip(
                             "make a layout");
 }
 
-std::uint64_t LogicalDevice::submit(std::span<const VkCommandBuffer> buffers) {
+std::uint64_t LogicalDevice::submit(VkCommandBuffer buffer) {
   const std::uint64_t value = last_submitted_ + 1;
   VkSemaphore semaphore = timeline_.get();
   const VkTimelineSemaphoreSubmitInfo values{.sType = VK_STRUCTURE_TYPE_TIMELINE_SEMAPHORE_SUBMIT_INFO,
@@ -54,8 +65,8 @@ std::uint64_t LogicalDevice::submit(std::span<const VkCommandBuffer> buffers) {
                                              .pSignalSemaphoreValues = &value};
   const VkSubmitInfo info{.sType = VK_STRUCTURE_TYPE_SUBMIT_INFO,
                           .pNext = &values,
-                          .commandBufferCount = static_cast<std::uint32_t>(buffers.size()),
-                          .pCommandBuffers = buffers.data(),
+                          .commandBufferCount = 1,
+                          .pCommandBuffers = &buffer,
                           .signalSemaphoreCount = 1,
                           .pSignalSemaphores = &semaphore};
   check(vk().QueueSubmit(queue_, 1, &info, nullptr), "submit its work");
@@ -71,7 +82,15 @@ VkResult LogicalDevice::wait(std::uint64_t value) const noexcept {
   return vk().WaitSemaphores(handle(), &info, std::numeric_limits<std::uint64_t>::max());
 }
 
-Allocation::Allocation(const LogicalDevice& device, std::int64_t bytes, Place place) {
+std::shared_ptr<const int> LogicalDevice::allocation_ticket() const {
+  if (ticket_.use_count() > chip_.most_allocations) {
+    fail<MemoryError>("out of memory: this Vulkan driver allows {} allocations", chip_.most_allocations);
+  }
+  return ticket_;
+}
+
+Allocation::Allocation(const LogicalDevice& device, std::int64_t bytes, Place place)
+    : ticket_(device.allocation_ticket()) {
   const bool is_on_host = place == Place::host;
   const VkBufferUsageFlags use = is_on_host
                                      ? VK_BUFFER_USAGE_UNIFORM_BUFFER_BIT
@@ -88,7 +107,8 @@ Allocation::Allocation(const LogicalDevice& device, std::int64_t bytes, Place pl
   const std::uint32_t type =
       is_on_host
           ? memory_type(device.chip(), needs.memoryTypeBits, {kMapped | VK_MEMORY_PROPERTY_HOST_CACHED_BIT, kMapped})
-          : memory_type(device.chip(), needs.memoryTypeBits, {VK_MEMORY_PROPERTY_DEVICE_LOCAL_BIT});
+          : memory_type(device.chip(), types_in_own_heap(device.chip(), needs.memoryTypeBits),
+                        {VK_MEMORY_PROPERTY_DEVICE_LOCAL_BIT});
   const VkMemoryAllocateFlagsInfo addressed{.sType = VK_STRUCTURE_TYPE_MEMORY_ALLOCATE_FLAGS_INFO,
                                             .flags = VK_MEMORY_ALLOCATE_DEVICE_ADDRESS_BIT};
   memory_ =

@@ -2,7 +2,7 @@
 
 #include <cstddef>
 #include <cstdint>
-#include <span>
+#include <memory>
 
 #include "backends/gpu/vulkan/chip.h"
 
@@ -19,12 +19,15 @@ class LogicalDevice {
   VkDescriptorSetLayout set_layout() const { return set_layout_.get(); }
   VkPipelineLayout pipeline_layout() const { return pipeline_layout_.get(); }
 
-  /// Gives the value that the timeline semaphore takes when these have run.
-  std::uint64_t submit(std::span<const VkCommandBuffer> buffers);
+  /// Gives the value that the timeline semaphore takes when it has run.
+  std::uint64_t submit(VkCommandBuffer buffer);
   std::uint64_t last_submitted() const { return last_submitted_; }
 
   /// Any thread may wait for the timeline.
   VkResult wait(std::uint64_t value) const noexcept;
+
+  /// Each allocation holds a copy while it lives. Throws MemoryError at the driver's limit, which need not tell.
+  std::shared_ptr<const int> allocation_ticket() const;
 
  private:
   Chip chip_;
@@ -34,6 +37,7 @@ class LogicalDevice {
   Owned<VkDescriptorSetLayout> set_layout_;
   Owned<VkPipelineLayout> pipeline_layout_;
   std::uint64_t last_submitted_ = 0;
+  std::shared_ptr<const int> ticket_ = std::make_shared<const int>();
 };
 
 /// A buffer with memory of its own.
@@ -49,6 +53,7 @@ class Allocation {
   std::byte* mapped() const { return static_cast<std::byte*>(mapped_); }
 
  private:
+  std::shared_ptr<const int> ticket_;
   Owned<VkDeviceMemory> memory_;
   Owned<VkBuffer> buffer_;
   VkDeviceAddress address_ = 0;

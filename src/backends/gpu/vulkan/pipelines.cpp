@@ -16,6 +16,10 @@ const Shader* find_shader(const Variant& variant) {
   return shader == built_in_shaders().end() ? nullptr : &*shader;
 }
 
+/// Held to one width, Intel's compiler would take its widest, and spill registers.
+constexpr VkFlags kWholeSubgroupsOfAnyWidth = VK_PIPELINE_SHADER_STAGE_CREATE_REQUIRE_FULL_SUBGROUPS_BIT |
+                                              VK_PIPELINE_SHADER_STAGE_CREATE_ALLOW_VARYING_SUBGROUP_SIZE_BIT;
+
 class ShaderModule final : public Module {
  public:
   ShaderModule(Queue& queue, const Shader& shader, const Variant& variant, const Target& target)
@@ -28,7 +32,7 @@ class ShaderModule final : public Module {
     set("CUTS_LOOPS", target.cuts_loops);
 
     const LogicalDevice& device = queue.device();
-    const std::vector<std::uint32_t> words = with_exact_floats(shader.words, device.chip().keeps_special_floats);
+    const std::vector<std::uint32_t> words = with_exact_floats(shader.words);
     module_ = create(device.handle(), vk().CreateShaderModule, vk().DestroyShaderModule,
                      {.sType = VK_STRUCTURE_TYPE_SHADER_MODULE_CREATE_INFO,
                       .codeSize = std::span(words).size_bytes(),
@@ -45,15 +49,14 @@ class ShaderModule final : public Module {
     for (std::uint32_t id = 0; id < entries.size(); ++id) entries.at(id) = {id, 4 * id, 4};
     const VkSpecializationInfo values{entries.size(), entries.data(), sizeof(constants_), constants_.data()};
     const LogicalDevice& device = queue_.device();
-    const VkComputePipelineCreateInfo info{
-        .sType = VK_STRUCTURE_TYPE_COMPUTE_PIPELINE_CREATE_INFO,
-        .stage = {.sType = VK_STRUCTURE_TYPE_PIPELINE_SHADER_STAGE_CREATE_INFO,
-                  .flags = has_subgroups_ ? VkFlags{VK_PIPELINE_SHADER_STAGE_CREATE_REQUIRE_FULL_SUBGROUPS_BIT} : 0,
-                  .stage = VK_SHADER_STAGE_COMPUTE_BIT,
-                  .module = module_.get(),
-                  .pName = "main",
-                  .pSpecializationInfo = &values},
-        .layout = device.pipeline_layout()};
+    const VkComputePipelineCreateInfo info{.sType = VK_STRUCTURE_TYPE_COMPUTE_PIPELINE_CREATE_INFO,
+                                           .stage = {.sType = VK_STRUCTURE_TYPE_PIPELINE_SHADER_STAGE_CREATE_INFO,
+                                                     .flags = has_subgroups_ ? kWholeSubgroupsOfAnyWidth : 0,
+                                                     .stage = VK_SHADER_STAGE_COMPUTE_BIT,
+                                                     .module = module_.get(),
+                                                     .pName = "main",
+                                                     .pSpecializationInfo = &values},
+                                           .layout = device.pipeline_layout()};
     VkPipeline handle = nullptr;
     check(vk().CreateComputePipelines(device.handle(), nullptr, 1, &info, nullptr, &handle), "compile a shader");
     return std::make_unique<Pipeline>(queue_, Owned<VkPipeline>(handle, {device.handle(), vk().DestroyPipeline}));

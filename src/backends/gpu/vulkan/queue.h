@@ -10,6 +10,7 @@
 namespace treadle::gpu::vulkan {
 
 /// Gathers commands, and submits them when enough have come or when someone waits. It allocates only when it is made.
+/// Once a submission or a wait has failed, work is lost, and every call throws DeviceError.
 class Queue {
  public:
   /// The most that one transfer takes.
@@ -26,8 +27,10 @@ class Queue {
   Commands& next(std::int64_t bytes);
 
   void flush();
+  /// After all that has been gathered.
+  void submit(VkCommandBuffer buffer);
   void finish();
-  /// finish(), before something is destroyed that the work may use. A device that fails it runs nothing any more.
+  /// finish(), before something is destroyed that the work may use.
   void settle() noexcept;
 
  private:
@@ -37,11 +40,15 @@ class Queue {
     std::uint64_t done_at = 0;
   };
 
+  template <class Action>
+  void or_give_up(const Action& action);
+
   LogicalDevice& device_;
   std::array<Turn, 3> turns_;
   std::size_t turn_ = 0;
   /// In the current turn.
   int gathered_ = 0;
+  bool has_lost_work_ = false;
 };
 
 /// Command buffers that are recorded once, and submitted again and again.
@@ -59,6 +66,8 @@ class Recorded final : public Capture {
  private:
   Queue& queue_;
   std::vector<std::unique_ptr<Commands>> parts_;
+  /// In the last part.
+  int gathered_ = 0;
   std::vector<VkCommandBuffer> ended_;
 };
 

@@ -6,16 +6,16 @@
 #define INFINITY as_float(0x7F800000)
 #define NAN as_float(0x7FC00000)
 
-#define fabs abs
 #define rint roundEven
 #define fma(a, b, c) fma(float(a), float(b), float(c))
 
-/// NMin and NMax, which ignore NaN.
-spirv_instruction(set = "GLSL.std.450", id = 79) float fmin(float a, float b);
-spirv_instruction(set = "GLSL.std.450", id = 80) float fmax(float a, float b);
+// A driver must keep infinities and NaN in comparisons, but not in GLSL's own forms of these.
+float fabs(float x) { return as_float(as_uint(x) & 0x7FFFFFFFU); }
+float fmin(float a, float b) { return b < a || a != a ? b : a; }
+float fmax(float a, float b) { return b > a || a != a ? b : a; }
 
 float flip_sign(float x, u32 signs) { return as_float(as_uint(x) ^ (signs & 0x80000000U)); }
-float copysign(float size, float of) { return flip_sign(abs(size), as_uint(of)); }
+float copysign(float size, float of) { return flip_sign(fabs(size), as_uint(of)); }
 
 /// NaN stays.
 float limited(float x, float low, float high) { return x < low ? low : (x > high ? high : x); }
@@ -23,12 +23,17 @@ float limited(float x, float low, float high) { return x < low ? low : (x > high
 #define round(x) rounded_away(x)
 float rounded_away(float x) { return trunc(x + copysign(0.49999997, x)); }
 
-float f16_to_float(u16 bits) { return unpackHalf2x16(u32(bits)).x; }
+/// unpackHalf2x16() may flush subnormals, and most scales of Q6_K are such.
+float f16_to_float(u16 half_bits) {
+  const u32 bits = u32(half_bits);
+  const float subnormal = flip_sign(float(bits & 0x3FFU) * as_float(0x33800000), bits << 16);
+  return (bits & 0x7C00U) == 0 ? subnormal : unpackHalf2x16(bits).x;
+}
 
 u16 float_to_f16(float value) {
-  const u32 size = as_uint(abs(value));
+  const u32 size = as_uint(fabs(value));
   u32 bits = (size - 0x38000000U + 0xFFFU + (size >> 13 & 1U)) >> 13;
-  if (size < 0x38800000U) bits = u32(roundEven(abs(value) * 16777216.0));
+  if (size < 0x38800000U) bits = u32(roundEven(fabs(value) * 16777216.0));
   if (size >= 0x47800000U) bits = size > 0x7F800000U ? 0x7E00U | (size >> 13 & 0x1FFU) : 0x7C00U;
   return u16(bits | (as_uint(value) >> 16 & 0x8000U));
 }
@@ -70,7 +75,7 @@ float expm1(float x) {
 
 #define tanh(x) hyperbolic_tangent(x)
 float hyperbolic_tangent(float x) {
-  const float excess = expm1(limited(abs(x + x), 0, 20));
+  const float excess = expm1(limited(fabs(x + x), 0, 20));
   return copysign(excess / (excess + 2), x);
 }
 
@@ -122,7 +127,7 @@ float power_of_positive(float x, float exponent) {
 #define pow(x, exponent) raised(x, exponent)
 float raised(float x, float exponent) {
   if (exponent == 0) return 1;
-  const float size = abs(x);
+  const float size = fabs(x);
   float value = power_of_positive(size, exponent);
   if (as_uint(size) == 0 || !(size < INFINITY)) value = exponent > 0 ? size : 1 / size;
   if (trunc(exponent) == exponent) return trunc(exponent / 2) * 2 != exponent ? flip_sign(value, as_uint(x)) : value;
@@ -139,7 +144,7 @@ u64 word_of_two_over_pi(u32 first_bit) {
 
 /// The sine of |x| plus so many quarter turns. Whole turns are dropped in integers, before anything is rounded.
 float sine_of_size(float x, u32 quarters) {
-  float rest = abs(x);
+  float rest = fabs(x);
   if (!(rest < INFINITY)) return NAN;
   if (rest > 0.785398163) {
     const u64 digits = (as_uint(rest) & 0x7FFFFFU) | 0x800000U;
@@ -164,7 +169,7 @@ float sine_of(float x) { return flip_sign(sine_of_size(x, 0), as_uint(x)); }
 
 /// The normal distribution's tail beyond z is e^(-z^2 / 2) times a function that is smooth in t.
 float erfc(float x) {
-  const float t = 1 / (1 + 0.3 * 1.41421356 * abs(x));
+  const float t = 1 / (1 + 0.3 * 1.41421356 * fabs(x));
   const float high = (((0.00448237897 * t + 0.0154236852) * t - 0.11858102) * t + 0.165866178) * t - 0.028244861;
   const float factor = t * ((((high * t + 0.118779149) * t + 0.102156772) * t + 0.120473893) * t + 0.119643868);
   const float tails = 2 * exp(-x * x) * factor;
