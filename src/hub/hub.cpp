@@ -1,5 +1,7 @@
 #include "hub/hub.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <array>
 #include <functional>
@@ -33,6 +35,7 @@ constexpr std::array kOptionalNames{
     "special_tokens_map.json", "vocab.txt",          "added_tokens.json",
     "chat_template.jinja",     "chat_template.json", "additional_chat_templates/tool_use.jinja"};
 constexpr const char* kModuleListName = "modules.json";
+constexpr std::size_t kMostModules = 64;
 
 /// `owner/name`, and the file after the colon if there is one.
 struct HubName {
@@ -81,7 +84,11 @@ HubName hub_name_of(std::string_view model, const fs::path& cache) {
 /// The files that a sentence-transformers module list may need. A module that has no settings has no folder.
 std::vector<std::string> module_files(const fs::path& list, ModelFiles needed) {
   std::vector<std::string> files{"sentence_bert_config.json", "config_sentence_transformers.json"};
-  for (const JsonValue& module : JsonValue::read(list).elements()) {
+  const std::vector<JsonValue> modules = JsonValue::read(list).elements();
+  if (modules.size() > kMostModules) {
+    fail<LimitError>("{} lists {} modules, but the limit is {}", display_name(list), modules.size(), kMostModules);
+  }
+  for (const JsonValue& module : modules) {
     const auto folder = module.get<std::string>("path");
     if (folder.empty()) continue;
     if (!stays_inside_folder(folder)) module.at("path").fail_expecting("a folder of the model");
@@ -121,8 +128,10 @@ class ModelFetcher {
     if (!is_offline) {
       try {
         return location(update(!is_cached));
-      } catch (const NetworkError& error) {
-        if (!is_cached) throw;
+      } catch (const Error& error) {
+        // The cache may be full, or read-only.
+        const bool is_outside = dynamic_cast<const NetworkError*>(&error) || dynamic_cast<const FileError*>(&error);
+        if (!is_cached || !is_outside) throw;
         log(LogLevel::warning, "using the cached copy of {}, since {}", name_.repository, error.what());
       }
     }
@@ -131,6 +140,7 @@ class ModelFetcher {
       log(LogLevel::warning, "using commit {} of {}, since its latest is not in the cache", printable(*cached),
           name_.repository);
     }
+    warn_of_unknown_files(*cached);
     return location(*cached);
   }
 
@@ -171,6 +181,18 @@ class ModelFetcher {
     return first_missing(commit, [&](const std::string& file) { return cache_.has(commit, file); });
   }
 
+  /// Another program may have cached the weights and not all that says how to use them.
+  void warn_of_unknown_files(const std::string& commit) const {
+    if (main_file() != kConfigName) return;
+    std::vector<const char*> unknown{kModuleListName, "generation_config.json", "tokenizer_config.json",
+                                     "chat_template.jinja"};
+    std::erase_if(unknown,
+                  [&](const char* file) { return cache_.has(commit, file) || cache_.is_known_absent(commit, file); });
+    if (unknown.empty()) return;
+    log(LogLevel::warning, "the cache does not tell whether {} has {}, which would change results. Open it once online",
+        name_.repository, fmt::join(unknown, " or "));
+  }
+
 #if TREADLE_DOWNLOADS
   /// Completes the snapshot of the hub's latest commit, which it returns.
   std::string update(bool may_retry) {
@@ -198,6 +220,10 @@ class ModelFetcher {
   }
 
   void fetch(RemoteRepository& remote, const FileVersion& file) const {
+    if (file.bytes > kMaxJsonBytes && !file.name.ends_with(".safetensors") && !file.name.ends_with(".gguf")) {
+      fail<LimitError>("{} of {} has {} bytes, which is larger than the limit of {}", printable(file.name),
+                       name_.repository, file.bytes, kMaxJsonBytes);
+    }
     const FileLock lock = cache_.lock(file, settings_.heartbeat);
     if (cache_.has(file.commit, file.name)) return;
     const auto download = [&] {

@@ -55,7 +55,8 @@ void PartialBlob::restart() {
 }
 
 bool PartialBlob::finish() {
-  if (!checksum_.matches()) {
+  // Where locks do nothing, as on some network file systems, another process may have appended too.
+  if (!checksum_.matches() || ::lseek(descriptor_.get(), 0, SEEK_END) != size_) {
     ::unlink(path_.c_str());
     return false;
   }

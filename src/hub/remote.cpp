@@ -1,6 +1,7 @@
 #include "hub/remote.h"
 
 #include <algorithm>
+#include <charconv>
 #include <chrono>
 #include <utility>
 
@@ -18,12 +19,25 @@ using namespace std::chrono_literals;
 constexpr int kLookupTries = 4;
 constexpr int kDownloadTries = 6;
 constexpr std::chrono::milliseconds kFirstPause = 250ms;
-constexpr std::int64_t kLongestRetryAfter = 60;
+/// The hub counts requests in windows of five minutes.
+constexpr std::int64_t kLongestRetryAfter = 301;
 constexpr std::size_t kMaxListingBytes = 1U << 24U;
 
 void pause_after(const TransientError& error, int failures, const Heartbeat& heartbeat) {
+  const auto asked = std::chrono::duration_cast<std::chrono::seconds>(error.retry_after()).count();
+  if (asked > 1) log(LogLevel::info, "{}; waiting {} seconds, as it asks", error.what(), asked);
   log(LogLevel::debug, "{}; trying again", error.what());
   sleep_with(heartbeat, std::max<std::chrono::milliseconds>(kFirstPause * (1 << (failures - 1)), error.retry_after()));
+}
+
+/// In seconds. The hub's own header is such as `"api";r=0;t=55`: no request remains for 55 seconds.
+std::int64_t asked_pause(const Response& response) {
+  const std::string_view limit = response.header("ratelimit");
+  const std::size_t reset = limit.find("t=");
+  if (response.status != 429 || reset == std::string_view::npos) return response.number("retry-after").value_or(0);
+  std::int32_t seconds = 0;
+  std::from_chars(limit.data() + reset + 2, limit.data() + limit.size(), seconds);
+  return std::int64_t{seconds} + 1;
 }
 
 std::string_view bare_etag(std::string_view etag) {
@@ -164,7 +178,7 @@ void RemoteRepository::fail_with_status(const Response& response, const std::str
   }
   const std::string message = fmt::format("{} answered HTTP {} for {} of {}", origin, status, printable(file), name_);
   if (status != 408 && status != 429 && status < 500) throw NetworkError(message);
-  const std::int64_t seconds = std::min(response.number("retry-after").value_or(0), kLongestRetryAfter);
+  const std::int64_t seconds = std::min(asked_pause(response), kLongestRetryAfter);
   throw TransientError(message, std::chrono::seconds(seconds));
 }
 

@@ -51,11 +51,27 @@ fs::path home_folder() {
   return user->pw_dir;
 }
 
+/// Replaces $NAME and ${NAME}, as huggingface_hub does. A name that is not set stays.
+std::string with_variables(std::string_view text) {
+  constexpr std::string_view letters = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789_";
+  std::string result;
+  for (std::size_t dollar = 0; (dollar = text.find('$')) != std::string_view::npos;) {
+    result += text.substr(0, dollar);
+    text.remove_prefix(dollar);
+    const bool is_braced = text.starts_with("${") && text.find('}') != std::string_view::npos;
+    const std::size_t end = is_braced ? text.find('}') + 1 : std::min(text.find_first_not_of(letters, 1), text.size());
+    const std::string name(is_braced ? text.substr(2, end - 3) : text.substr(1, end - 1));
+    result += environment(name.c_str()).value_or(std::string(text.substr(0, end)));
+    text.remove_prefix(end);
+  }
+  return result += text;
+}
+
 std::optional<fs::path> path_from(std::initializer_list<const char*> names) {
   const std::optional<std::string> value = first_set(names);
   if (!value) return std::nullopt;
-  if (*value == "~" || value->starts_with("~/")) return home_folder().native() + value->substr(1);
-  return *value;
+  if (*value == "~" || value->starts_with("~/")) return home_folder().native() + with_variables(value->substr(1));
+  return with_variables(*value);
 }
 
 fs::path hugging_face_home() {

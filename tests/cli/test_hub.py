@@ -4,12 +4,15 @@ import fcntl
 import json
 import os
 import random
+import shutil
+import signal
 import ssl
 import subprocess
 import threading
 from pathlib import Path
 
 import pytest
+from faults import files_up_to
 from mock_hub import REPOSITORY, MockHub
 
 WEIGHTS = "model.safetensors"
@@ -41,10 +44,10 @@ class Client:
     def error(self, model=REPOSITORY, **variables):
         return self.program.error(model, env=self.environment(**variables))
 
-    def start(self):
+    def start(self, **options):
         variables = {k: str(v) for k, v in {**os.environ, **self.environment()}.items() if v is not None}
         pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
-        return subprocess.Popen([self.program.path, REPOSITORY], env=variables, text=True, **pipes)
+        return subprocess.Popen([self.program.path, REPOSITORY], env=variables, text=True, **pipes, **options)
 
     def leave_partial_weights(self, content):
         (self.folder / "blobs").mkdir(parents=True)
@@ -360,6 +363,7 @@ def test_names_of_files_cannot_leave_the_cache(client, hub):
         ({"XDG_CACHE_HOME": "~/xdg"}, "xdg/huggingface/hub"),
         ({"XDG_CACHE_HOME": "~/xdg", "HF_HOME": "~/hf"}, "hf/hub"),
         ({"HF_HOME": "~/hf", "HF_HUB_CACHE": "~/cache"}, "cache"),
+        ({"HF_HOME": "$HOME/${PART}x/$UNSET", "PART": "a"}, "ax/$UNSET/hub"),
     ],
 )
 def test_finds_the_cache(client, tmp_path, variables, place):
@@ -393,3 +397,134 @@ def test_checks_certificates_and_never_leaves_https(client, tmp_path):
             variables = {"HF_ENDPOINT": secure.url, "HF_HOME": tmp_path / variable, variable: value}
             assert contents(client.resolve(REPOSITORY, "--without-weights", **variables)) == TEXT_FILES
         assert "not HTTPS" in client.error(HF_ENDPOINT=secure.url, SSL_CERT_FILE=certificate)
+
+
+def test_a_question_is_asked_four_times(client, hub):
+    hub.faults["HEAD", "config.json"] = [status(503)] * 4
+    assert "HTTP 503" in client.error()
+    assert len(hub.requests) == 4
+
+
+def test_follows_ten_redirects_and_no_more(client, hub):
+    hub.faults["HEAD", "config.json"] = [status(307, {"Location": "config.json"})] * 11
+    assert "more than 10 times" in client.error()
+    hub.faults["HEAD", "config.json"] = [status(307, {"Location": "config.json"})] * 9  # The mock adds one.
+    assert (client.resolve() / WEIGHTS).read_bytes() == CONTENT
+
+
+@pytest.mark.parametrize(
+    ("headers", "seconds"), [({"Retry-After": 10**6}, 301), ({"RateLimit": '"api";r=0;t=55', "Retry-After": 3}, 56)]
+)
+def test_waits_as_long_as_the_hub_asks_up_to_a_limit(client, hub, headers, seconds):
+    hub.faults["HEAD", "config.json"] = [status(429, headers)]
+    with client.start() as process:
+        line = process.stderr.readline()
+        process.kill()
+    assert f"waiting {seconds} seconds" in line
+
+
+def test_ignores_headers_past_the_limit(client, hub):
+    headers = {f"X-{index}": 1 for index in range(256)}
+    headers |= {"ETag": hub.etag("config.json"), "X-Repo-Commit": hub.commit}
+    hub.faults["HEAD", "config.json"] = [lambda handler: handler.reply(200, headers, FILES["config.json"])]
+    assert "no valid commit" in client.error()
+
+
+def test_stops_reading_an_endless_error_page(client, hub):
+    def endless(handler):
+        handler.reply(503, {"Content-Length": 2**60})
+        while True:
+            handler.wfile.write(bytes(1 << 20))
+
+    hub.faults["GET", WEIGHTS] = [endless]
+    assert (client.resolve() / WEIGHTS).read_bytes() == CONTENT
+
+
+def test_suggests_nothing_from_a_list_that_is_too_long(client, hub):
+    hub.files = {"a.gguf": b"x"}
+    assert "a.gguf" in client.error()
+    hub.files["x" * (18 << 20)] = b""
+    assert "a.gguf" not in client.error()
+
+
+def test_a_name_or_a_token_file_past_its_limit_never_reaches_the_hub(client, hub):
+    assert "no such file" in client.error("hf://acme/" + "a" * 129)
+    client.home.mkdir(exist_ok=True)
+    (client.home / "token").write_text("a" * 65537)
+    assert "larger than the limit" in client.error()
+    assert not hub.requests
+
+
+def test_a_list_of_modules_or_a_text_file_past_its_limit_is_refused(client, hub):
+    headers = {"X-Repo-Commit": hub.commit, "X-Linked-Etag": hub.etag(WEIGHTS), "X-Linked-Size": (256 << 20) + 1}
+    hub.faults["HEAD", "tokenizer.json"] = [status(302, {**headers, "Location": hub.storage_url})]
+    assert "larger than the limit" in client.error()
+    list_modules(hub, **{f"Kind{index}": "" for index in range(65)})
+    assert "65 modules" in client.error()
+
+
+def test_a_snapshot_that_may_lack_settings_opens_with_a_warning(client):
+    snapshot = client.resolve()
+    offline = client.environment(HF_HUB_OFFLINE=1)
+    assert client.program(REPOSITORY, env=offline).stderr == ""
+    (snapshot / "generation_config.json").unlink()
+    assert "whether acme/tiny-1.0 has generation_config.json," in client.program(REPOSITORY, env=offline).stderr
+
+
+def test_a_file_that_another_process_appends_to_is_not_kept(client, hub):
+    def meddle(handler):
+        with (client.folder / f"blobs/{hub.etag(WEIGHTS)}.incomplete").open("ab") as partial:
+            partial.write(b"from elsewhere")
+        handler.reply(200, body=CONTENT)
+
+    hub.faults["GET", WEIGHTS] = [meddle]
+    assert (client.resolve() / WEIGHTS).read_bytes() == CONTENT
+
+
+@pytest.mark.parametrize(("kills", "ending"), [(False, 1), (True, -signal.SIGXFSZ)], ids=["full", "killed"])
+def test_a_download_that_breaks_off_in_a_write_is_resumed(client, hub, kills, ending):
+    process = client.start(preexec_fn=files_up_to(100_000, kills))
+    errors = process.communicate(timeout=60)[1]
+    assert process.returncode == ending
+    assert kills or "cannot write" in errors
+    assert "is not in the cache" in client.error(HF_HUB_OFFLINE=1)
+    hub.requests.clear()
+    assert (client.resolve() / WEIGHTS).read_bytes() == CONTENT
+    assert ranges(hub) == ["bytes=100000-"]
+
+
+def test_a_file_larger_than_the_disk_is_not_begun(client, hub):
+    headers = {"X-Repo-Commit": hub.commit, "X-Linked-Etag": hub.etag(WEIGHTS), "X-Linked-Size": 2**60}
+    hub.faults["HEAD", WEIGHTS] = [status(302, {**headers, "Location": hub.storage_url})]
+    assert "but the disk has" in client.error()
+    assert WEIGHTS not in hub.downloads()
+
+
+def test_processes_that_start_together_download_each_file_once(client, hub):
+    processes = [client.start() for _ in range(4)]
+    outputs = [process.communicate(timeout=60)[0] for process in processes]
+    assert [process.returncode for process in processes] == [0] * 4
+    assert all(contents(Path(output.splitlines()[-1])) == {**TEXT_FILES, WEIGHTS: CONTENT} for output in outputs)
+    assert hub.downloads().count(WEIGHTS) == 1
+
+
+def make_read_only(client):
+    locks = client.home / "hub/.locks"
+    shutil.rmtree(locks, ignore_errors=True)
+    locks.parent.mkdir(parents=True, exist_ok=True)
+    locks.touch()
+    subprocess.run(["chmod", "-R", "a-w", client.home], check=True)
+
+
+def test_an_empty_read_only_cache_is_named(client):
+    make_read_only(client)
+    assert "Set HF_HOME" in client.error()
+
+
+@pytest.mark.parametrize("is_stale", [False, True])
+def test_a_read_only_cache_serves_what_it_has(client, hub, is_stale):
+    cached = client.resolve()
+    make_read_only(client)
+    if is_stale:
+        hub.files["config.json"] = b'{"new": true}'
+    assert client.resolve() == cached
