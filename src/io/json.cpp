@@ -254,7 +254,10 @@ T JsonValue::as() const {
     return value_->get_ref<const std::string&>();
   } else {
     T result;
-    for (const JsonValue& element : elements()) result.push_back(element.as<typename T::value_type>());
+    if (!is_array()) fail_expecting("an array");
+    for (const Json& element : value_->get_ref<const Json::array_t&>()) {
+      result.push_back(descend(element, fmt::format("[{}]", result.size())).template as<typename T::value_type>());
+    }
     return result;
   }
 }
@@ -281,7 +284,10 @@ std::optional<JsonValue> JsonValue::child(std::string_view key) const {
 
 JsonValue JsonValue::at(std::string_view key) const {
   std::optional<JsonValue> member = child(key);
-  if (!member) fail<FormatError>("{}: {}{} is missing", source(), path_, member_step(key));
+  if (!member) {
+    const std::string path = path_ + member_step(key);
+    throw JsonMemberError(fmt::format("{}: {} is missing", source(), path), path);
+  }
   return *std::move(member);
 }
 
@@ -314,7 +320,7 @@ std::string JsonValue::dump() const { return value_->dump(-1, ' ', false, Json::
 void JsonValue::fail_expecting(std::string_view expected) const {
   // The library prints NaN and the infinities as null.
   const std::string found = value_->is_number_float() ? fmt::format("{}", value_->get<double>()) : dump();
-  fail<FormatError>("{} must be {}, not {}", where(), expected, printable(found, 60));
+  throw JsonMemberError(fmt::format("{} must be {}, not {}", where(), expected, printable(found, 60)), path_);
 }
 
 std::string JsonValue::member_step(std::string_view key) const { return (path_.empty() ? "" : ".") + printable(key); }

@@ -14,6 +14,8 @@
 #include <utility>
 #include <vector>
 
+#include "treadle/error.h"
+
 namespace treadle {
 
 /// The project's JSON type. Objects keep the order of their keys, as Python's do. The price is that finding or adding a
@@ -32,6 +34,18 @@ Json read_json(const std::filesystem::path& path);
 
 /// `text` as a JSON string, with its quotes. Nothing if it is not UTF-8.
 std::optional<std::string> json_string(std::string_view text);
+
+/// A member that is missing, or is not what it must be.
+class JsonMemberError : public FormatError {
+ public:
+  JsonMemberError(const std::string& message, std::string path) : FormatError(message), path_(std::move(path)) {}
+
+  /// Such as "messages[0].role".
+  const std::string& path() const { return path_; }
+
+ private:
+  std::string path_;
+};
 
 /// A value in a JSON document that knows where it is, so that each error names the file and the key. It keeps the
 /// document alive, is cheap to copy, and spares its users the full JSON header.

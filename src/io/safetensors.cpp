@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstring>
 #include <limits>
+#include <map>
 #include <set>
 #include <system_error>
 
@@ -75,16 +76,22 @@ TensorInfo read_tensor(const std::string& name, const JsonValue& entry) {
   return tensor;
 }
 
-void read_tensors(const fs::path& path, std::vector<TensorInfo>& tensors) {
+std::vector<TensorInfo> read_tensors(const fs::path& path) {
   const auto file = std::make_shared<const MappedFile>(path);
   const std::string source = display_name(path);
   const std::string_view header = header_text(*file, source);
+  std::vector<TensorInfo> tensors;
+  std::int64_t spare = file->size() - kLengthBytes - std::ssize(header);
   for (const auto& [name, entry] : JsonValue::parse(header, source).members()) {
     if (name == kMetadataKey) continue;
     TensorInfo& tensor = tensors.emplace_back(read_tensor(name, entry));
     tensor.file = file;
     tensor.offset += kLengthBytes + std::ssize(header);
+    spare -= std::min(spare, tensor.bytes);
   }
+  // Bytes that were inserted would shift every later tensor.
+  if (spare > 0) fail<FormatError>("{} is damaged: {} bytes belong to no tensor. Download it again.", source, spare);
+  return tensors;
 }
 
 std::vector<std::string> shard_names(const JsonValue& weight_map) {
@@ -98,6 +105,8 @@ std::vector<std::string> shard_names(const JsonValue& weight_map) {
 
 TensorFile open_sharded(const fs::path& index) {
   const JsonValue weight_map = JsonValue::read(index).at("weight_map");
+  std::map<std::string, std::string> shard_of;
+  for (const auto& [tensor, shard] : weight_map.members()) shard_of[tensor] = shard.as<std::string>();
   std::vector<TensorInfo> tensors;
   for (const std::string& name : shard_names(weight_map)) {
     const fs::path shard = index.parent_path() / name;
@@ -105,13 +114,17 @@ TensorFile open_sharded(const fs::path& index) {
       fail<FileError>("{} is missing: it is a shard that {} lists. Download it into the same folder.",
                       display_name(shard), display_name(index.filename()));
     }
-    read_tensors(shard, tensors);
+    for (TensorInfo& tensor : read_tensors(shard)) {
+      // A shard may keep an old copy of what the index places elsewhere.
+      const auto listed = shard_of.find(tensor.name);
+      if (listed == shard_of.end() || listed->second == name) tensors.push_back(std::move(tensor));
+    }
   }
   TensorFile file(display_name(index), std::move(tensors));
-  for (const auto& [tensor, shard] : weight_map.members()) {
+  for (const auto& [tensor, shard] : shard_of) {
     if (file.find(tensor) == nullptr) {
       fail<FormatError>("{} lists tensor {} in {}, which does not hold it. Download both again.", file.source(),
-                        printable(tensor), printable(shard.as<std::string>()));
+                        printable(tensor), printable(shard));
     }
   }
   return file;
@@ -136,9 +149,7 @@ TensorFile open_safetensors(const fs::path& path) {
   std::error_code error;
   const fs::path file = fs::is_directory(path, error) ? weights_in(path) : path;
   if (file.extension() == ".json") return open_sharded(file);
-  std::vector<TensorInfo> tensors;
-  read_tensors(file, tensors);
-  return {display_name(file), std::move(tensors)};
+  return {display_name(file), read_tensors(file)};
 }
 
 std::vector<std::string> safetensors_shard_names(const fs::path& index) {

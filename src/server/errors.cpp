@@ -30,6 +30,7 @@ std::string string_or_null(std::string_view text) {
 
 std::string param_of(const std::exception& error) {
   if (const auto* own = dynamic_cast<const ApiError*>(&error)) return own->param();
+  if (const auto* member = dynamic_cast<const JsonMemberError*>(&error)) return member->path();
   const auto* field = dynamic_cast<const FieldError*>(&error);
   return field != nullptr ? field->path() : "";
 }

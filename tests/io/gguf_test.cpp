@@ -188,5 +188,21 @@ TEST_F(Gguf, TakesOnlyWellFormedNamesForParts) {
   }
 }
 
+TEST_F(Gguf, RefusesOnePastEachLimit) {
+  EXPECT_TRUE(refuses<LimitError>(header(1'048'577, 0), {"1048577 tensors"}));
+  EXPECT_TRUE(refuses<LimitError>(header(0, 65'537), {"65537 keys"}));
+  EXPECT_TRUE(refuses(header(0, 1) + text(std::string(65'536, 'k')), {"65536 bytes"}));
+  EXPECT_TRUE(refuses(header(0, 1) + text("general.alignment") + encode(4U, 1U << 31), {"2^30"}));
+  EXPECT_TRUE(refuses(header(1, 0) + matrix("a", 1 << 28, (1 << 28) + 1, 0, 0), {"impossible shape"}));
+
+  const auto nested = [](int depth) {
+    std::string bytes = header(0, 1) + text("k") + encode(9U);
+    for (int i = 1; i < depth; ++i) bytes += encode(9U, std::uint64_t{1});
+    return bytes + encode(4U, std::uint64_t{0});
+  };
+  EXPECT_NO_THROW(open(nested(8) + std::string(1024, '\0')));
+  EXPECT_TRUE(refuses<LimitError>(nested(9), {"deeper"}));
+}
+
 }  // namespace
 }  // namespace treadle

@@ -3,6 +3,8 @@
 #include "core/tensor_data.h"
 #include "io/fixtures.h"
 #include "io/gguf_format.h"
+#include "treadle/files.h"
+#include "treadle/ops.h"
 
 namespace treadle {
 namespace {
@@ -43,7 +45,7 @@ TEST_F(Safetensors, NamesAShardThatIsMissingOrWrong) {
   const std::string shard = safetensors_shard_names(folder / kSafetensorsIndexName).back();
   fs::remove(folder / shard);
   EXPECT_TRUE(throws<FileError>([&] { open_safetensors(folder.path()); }, {shard, "is missing"}));
-  open("{}");
+  open("{}", "");
   fs::rename(folder / kSafetensorsName, folder / shard);
   EXPECT_TRUE(throws<FormatError>([&] { open_safetensors(folder.path()); }, {shard, "does not hold it"}));
 }
@@ -102,9 +104,21 @@ TEST_F(Safetensors, RefusesDamagedHeaders) {
   }
   constexpr std::string_view kOverlapping = R"({"a": {"dtype": "I8", "shape": [4], "data_offsets": [0, 4]},
                                                 "b": {"dtype": "I8", "shape": [4], "data_offsets": [3, 7]}})";
-  EXPECT_TRUE(throws<FormatError>([&] { open(kOverlapping); }, {"a and b overlap"}));
+  EXPECT_TRUE(throws<FormatError>([&] { open(kOverlapping, "1234567"); }, {"a and b overlap"}));
   const fs::path huge = folder.write("huge.safetensors", std::string_view("\xFF\xFF\xFF\xFF\0\0\0\0{}", 10));
   EXPECT_TRUE(throws<LimitError>([&] { open_safetensors(huge); }, {"4.3 GB"}));
+}
+
+TEST_F(Safetensors, RefusesBytesThatBelongToNoTensor) {
+  EXPECT_TRUE(refuses("[15]", "[0, 60]", "4 bytes belong to no tensor"));
+  EXPECT_TRUE(refuses("[15]", "[4, 64]", "4 bytes belong to no tensor"));
+}
+
+TEST_F(Safetensors, TheIndexSaysWhichCopyOfATensorCounts) {
+  save_safetensors(folder / "new", {{"a", full({1}, 2)}});
+  save_safetensors(folder / "old", {{"a", full({1}, 1)}, {"b", full({1}, 3)}});
+  folder.write(kSafetensorsIndexName, R"({"weight_map": {"a": "new", "b": "old"}})");
+  EXPECT_EQ(to_floats(open_safetensors(folder.path()).tensor("a")), std::vector<float>{2});
 }
 
 }  // namespace

@@ -93,5 +93,11 @@ TEST_F(SafetensorsWriter, RefusesWhatTheFormatCannotHoldAndLeavesTheOldFile) {
   EXPECT_EQ(folder.names(), std::vector<std::string>{"model.safetensors"});
 }
 
+TEST_F(SafetensorsWriter, RefusesAHeaderPastTheFormatsLimit) {
+  const std::string text(100'000'000, 'a');
+  EXPECT_TRUE(throws<LimitError>([&] { save_safetensors(path, {}, {{"key", text}}); }, {"header"}));
+  EXPECT_TRUE(folder.names().empty());
+}
+
 }  // namespace
 }  // namespace treadle

@@ -170,3 +170,11 @@ def test_a_prompt_longer_than_the_context_is_refused_with_both_counts_before_any
     answer = ask(scripted_server, path, **long, stream=True)
     assert "128 tokens, but there are 200" in answer.error(400)
     assert json.loads(answer.body)["error"]["code"] == "context_length_exceeded"
+
+
+@pytest.mark.parametrize(
+    ("fields", "name"),
+    [({}, "prompt"), ({"prompt": "a", "temperature": "hot"}, "temperature"), ({"prompt": "a", "top_p": -1}, "top_p")],
+)
+def test_an_error_names_its_parameter(random_server, fields, name):
+    assert json.loads(random_server.ask("/v1/completions", fields).body)["error"]["param"] == name

@@ -136,6 +136,7 @@ def test_reranks_best_first(server, name):
         ({"query": "a" * 9000, "documents": ["a"] * 2000}, "9000 bytes for each of 2000"),
         ({"top_n": 0}, "top_n must be at least 1"),
         ({"texts": ["a"]}, "texts is not supported"),
+        ({"documents": ["a"] * 2049}, "the limit is 2048"),
     ],
 )
 def test_rerank_refuses_by_name(server, fields, cause):

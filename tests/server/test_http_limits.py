@@ -193,3 +193,12 @@ def test_idle_time_ends_silent_and_deaf_clients_but_not_slow_answers(program):
         toy.command("release")
         assert waiting.answer().body == b"data: first\n\ndata: last\n\n"
         assert waiting.is_closed()
+
+
+def test_past_128_refusals_a_connection_is_just_closed(program):
+    with Toy(program, connections=1) as toy:
+        served = toy.connect()
+        assert served.ask("GET /health").status == 200
+        refused = [toy.connect() for _ in range(128)]
+        assert toy.connect().is_closed()
+        assert "limit of 1 connections" in refused[-1].answer().error(503)

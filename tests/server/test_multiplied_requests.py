@@ -18,6 +18,11 @@ from servers import Call
             },
             "no token is left",
         ),
+        ({"prompt": ["a"] * 683, "n": 3}, "prompts times n is 2049"),
+        ({"prompt": "a", **{f"x{index}": 1 for index in range(255)}}, "257 items, but the limit is 256"),
+        ({"prompt": "a", "logit_bias": [[1, 1]] * 65537}, "the limit is 65536"),
+        ({"prompt": ["a"] * 17, "logit_bias": [[1, 0]] * 61681}, "tokens of logit_bias"),
+        ({"prompt": "a", "n": 128, "max_tokens": 163, "ignore_eos": True, "logprobs": 100}, "or stream it"),
     ],
 )
 def test_the_request_gets_a_400_with_its_cause(random_server, fields, cause):
@@ -41,3 +46,23 @@ def test_a_stop_string_may_spell_a_special_token(random_server):
     spelling = random_server.post("/detokenize", tokens=[START])["content"]
     answer = random_server.post("/completion", prompt="a", n_predict=3, stop=[spelling], logit_bias=[[START, 100]])
     assert (answer["stop_type"], answer["content"]) == ("word", "")
+
+
+USER = {"role": "user", "content": "a"}
+MEMBERS = {f"x{index}": 1 for index in range(257)}
+
+
+@pytest.mark.parametrize(
+    ("fields", "limit"),
+    [
+        ({"messages": [USER] * 65537}, 65536),
+        ({"messages": [{**USER, "content": [{"type": "text", "text": "a"}] * 65537}]}, 65536),
+        ({"messages": [USER, {"role": "assistant", "tool_calls": [{}] * 65537}]}, 65536),
+        ({"messages": [{**USER, **dict(list(MEMBERS.items())[2:])}]}, 256),
+        ({"chat_template_kwargs": MEMBERS}, 256),
+        ({"tools": [{"type": "function", "function": {"name": f"f{index}"}} for index in range(513)]}, 512),
+    ],
+)
+def test_a_chat_one_past_a_limit_is_refused(random_server, fields, limit):
+    message = random_server.ask("/v1/chat/completions", {"messages": [USER], **fields}).error(400)
+    assert f"{limit + 1} items, but the limit is {limit}" in message

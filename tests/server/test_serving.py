@@ -256,3 +256,27 @@ def test_no_thread_wakes_while_it_is_idle(serve, random_folder):
         return activity() == before and not any("running" in line for line in before)
 
     until(sleeps_on)
+
+
+def test_the_tokens_that_a_model_holds_are_limited(serve_slowly):
+    server = serve_slowly("--max-body-bytes", 32 << 20)
+
+    def prompts(count):
+        """Each is 131,000 tokens with its start token, so 128 fit and 129 do not."""
+        return {"prompt": ["a" * 130_999] * count, "max_tokens": 1}
+
+    assert "the limit is 16777216" in server.ask(COMPLETIONS, prompts(129)).error(400)
+    held = server.send(COMPLETIONS, prompts(128))
+    server.wait_for("requests_held", 1)
+    assert "queue" in server.ask(COMPLETIONS, prompts(1)).error(503)
+    held.close()
+    wait_until_idle(server)
+
+
+def test_eighty_at_once_each_equal_their_solo_run(serve, random_folder):
+    server = serve(random_folder)
+    requests = [greedy([index, *range(20)], 8) for index in range(80)]
+    calls = [server.send(COMPLETIONS, request) for request in requests]
+    together = [choices(call) for call in calls]
+    assert together == [choices(server.send(COMPLETIONS, request)) for request in requests]
+    wait_until_idle(server)

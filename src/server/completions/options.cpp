@@ -138,7 +138,7 @@ std::optional<Grammar> read_response_format(const JsonValue& format) {
   }
   // llama-server also takes a schema outside OpenAI's wrapper.
   const JsonValue wrapper = format.child("json_schema").value_or(format);
-  if (type == "json_object" && !wrapper.contains("schema")) return Grammar::json_object();
+  if (!wrapper.contains("schema") && (type == "json_object" || wrapper.contains("name"))) return Grammar::json_object();
   return Grammar::json_schema(wrapper.at("schema"));
 }
 
