@@ -6,6 +6,8 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <array>
+#include <atomic>
 #include <utility>
 
 #include "base/fail.h"
@@ -13,6 +15,18 @@
 #include "base/files.h"
 
 namespace treadle {
+namespace {
+
+/// For MappedFile::holding(), which can take no lock. A file that finds no room is not known to it.
+std::array<std::atomic<const MappedFile*>, 512> mapped_files;
+
+void replace_first(const MappedFile* old, const MappedFile* with) {
+  for (std::atomic<const MappedFile*>& slot : mapped_files) {
+    if (const MappedFile* expected = old; slot == old && slot.compare_exchange_strong(expected, with)) return;
+  }
+}
+
+}  // namespace
 
 MappedFile::MappedFile(std::filesystem::path path) : path_(std::move(path)) {
   // Without O_NONBLOCK, opening a named pipe would wait for a writer.
@@ -28,10 +42,21 @@ MappedFile::MappedFile(std::filesystem::path path) : path_(std::move(path)) {
   void* address = ::mmap(nullptr, static_cast<std::size_t>(size_), PROT_READ, MAP_PRIVATE, file.get(), 0);
   if (address == MAP_FAILED) fail_with_errno("map", path_);
   data_ = static_cast<std::byte*>(address);
+  replace_first(nullptr, this);
 }
 
 MappedFile::~MappedFile() {
-  if (data_ != nullptr) ::munmap(data_, static_cast<std::size_t>(size_));
+  if (data_ == nullptr) return;
+  replace_first(this, nullptr);
+  ::munmap(data_, static_cast<std::size_t>(size_));
+}
+
+const MappedFile* MappedFile::holding(const void* address) noexcept {
+  const auto* byte = static_cast<const std::byte*>(address);
+  for (const MappedFile* file : mapped_files) {
+    if (file != nullptr && byte >= file->data_ && byte < file->data_ + file->size_) return file;
+  }
+  return nullptr;
 }
 
 void MappedFile::evict(std::int64_t offset, std::int64_t bytes) const {

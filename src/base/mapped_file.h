@@ -7,7 +7,7 @@
 
 namespace treadle {
 
-/// A regular file, mapped read-only. It must not be cut short while it is mapped.
+/// A regular file, mapped read-only. If it is cut short meanwhile, reading the lost part raises SIGBUS.
 class MappedFile {
  public:
   /// Throws FileError.
@@ -22,6 +22,9 @@ class MappedFile {
 
   /// Takes the pages that hold a range out of this process's memory. They come back when they are next read.
   void evict(std::int64_t offset, std::int64_t bytes) const;
+
+  /// The one that holds this address, or null. A signal handler may call it.
+  static const MappedFile* holding(const void* address) noexcept;
 
  private:
   std::filesystem::path path_;

@@ -3,6 +3,7 @@
 #include <vector>
 
 #include "cli/command.h"
+#include "cli/cut_files.h"
 #include "cli/output.h"
 #include "cli/rank.h"
 #include "core/timeline.h"
@@ -38,6 +39,7 @@ int run_program(int argc, const char* const* argv) {
   Rank rank;
   try {
     rank.join();
+    report_cut_files();
     const std::unique_ptr<Command> command = parse_command_line(commands(), argc, argv);
     const int status = command ? rank.run(*command) : 0;
     if (rank.is_first()) finish_timeline();

@@ -42,7 +42,7 @@ class ServeCommand final : public Command {
  private:
   std::vector<server::ModelSource> open_models(const cluster::Peers* peers) const {
     std::vector<server::ModelSource> sources = options_.open_models();
-    if (peers != nullptr && (sources.size() > 1 || task_of(sources.front()) != server::Task::generate)) {
+    if (peers != nullptr && (sources.size() > 1 || task_of(sources.front()) != Task::generate)) {
       fail<UsageError>("ranks serve one model, which generates text. Serve any other from a process of its own");
     }
     return sources;
