@@ -1,4 +1,5 @@
 #include <gtest/gtest.h>
+#include <nlohmann/json.hpp>
 
 #include "support/errors.h"
 #include "text/template_support.h"
@@ -103,6 +104,19 @@ TEST(TemplateLifetimes, WhatOutlivesItsBlockIsRefused) {
   EXPECT_TRUE(throws<UnsupportedError>([&] { render(kept + "{{ s.m() }}"); }, {"'m'", "ended"}));
   EXPECT_TRUE(throws<UnsupportedError>([&] { render(kept + "{{ s.loop.last }}"); }, {"ended"}));
   EXPECT_TRUE(throws<ValueError>([&] { render(kept + "{{ s.loop([]) }}"); }, {"running loop"}));
+}
+
+TEST(TemplateLimits, OnePastEachSize) {
+  EXPECT_TRUE(exceeds("16 MiB", "{{ ('a' * (2 ** 24 + 1))|length }}"));
+  EXPECT_TRUE(exceeds("1048576 items", "{{ ([1] * (2 ** 20 + 1))|length }}"));
+  EXPECT_TRUE(exceeds("100000 items", "{{ range(100001)|length }}"));
+}
+
+TEST(TemplateLimits, NestingOfTheRequest) {
+  Json deep = 0;
+  for (int level = 0; level < 129; ++level) deep = Json::array({deep});
+  const Json request = Json::object({{"a", deep}});
+  EXPECT_TRUE(throws<LimitError>([&] { ChatTemplate("{{ a }}").render(request, oracle_defaults()); }, {"128 deep"}));
 }
 
 }  // namespace

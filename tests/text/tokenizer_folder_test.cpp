@@ -1,5 +1,6 @@
 #include "support/errors.h"
 #include "support/scratch_folder.h"
+#include "text/tokenizer/bpe.h"
 #include "text/tokenizer/spec.h"
 #include "text/tokenizer_support.h"
 #include "treadle/error.h"
@@ -152,6 +153,38 @@ TEST_F(VocabTxt, IsRefusedIfItIsNotBerts) {
   EXPECT_TRUE(throws<FormatError>([&] { load_tokenizer(folder); }, {"vocab.txt", "[UNK]"}));
   write("tokenizer_config.json", R"({"tokenizer_class": "BertJapaneseTokenizer"})");
   EXPECT_TRUE(throws<UnsupportedError>([&] { load_tokenizer(folder); }, {"BertJapaneseTokenizer"}));
+}
+
+TEST_F(TokenizerFolder, RefusesOnePastEachLimit) {
+  EXPECT_TRUE(throws<FormatError>([&] { load_with(R"("!":0)", R"("!":4194304)"); }, {"0 to 4194303"}));
+
+  const auto load_parts = [&](int count) {
+    const std::string part = R"({"type":"NFC"})";
+    std::string parts = part;
+    for (int index = 1; index < count; ++index) parts += "," + part;
+    load_with(part, R"({"type":"Sequence","normalizers":[)" + parts + "]}");
+  };
+  EXPECT_NO_THROW(load_parts(64));
+  EXPECT_TRUE(throws<LimitError>([&] { load_parts(65); }, {"64 parts"}));
+
+  BpeSpec spec;
+  spec.merges.resize(Vocabulary::kLimit + 1);
+  EXPECT_TRUE(throws<LimitError>([&] { const Bpe bpe(spec, Vocabulary(), {}); }, {"4194305 merges"}));
+}
+
+TEST_F(TokenizerFolder, ReplacementsCannotDoubleATextAgainAndAgain) {
+  std::string parts = R"({"type":"NFC"})";
+  for (int index = 0; index < 60; ++index) parts += R"(,{"type":"Replace","pattern":{"String":"a"},"content":"aa"})";
+  load_with(R"({"type":"NFC"})", R"({"type":"Sequence","normalizers":[)" + parts + "]}");
+  EXPECT_TRUE(throws<LimitError>([&] { load_tokenizer(folder)->encode("a"); }, {"64 times as long"}));
+}
+
+TEST_F(TokenizerFolder, AnAddedTokenIsLimitedInLength) {
+  const auto load_token = [&](std::size_t bytes) {
+    load_with(R"("added_tokens":[)", R"("added_tokens":[{"id":9000,"content":")" + std::string(bytes, 'a') + R"("},)");
+  };
+  EXPECT_NO_THROW(load_token(1024));
+  EXPECT_TRUE(throws<LimitError>([&] { load_token(1025); }, {"1025 bytes"}));
 }
 
 }  // namespace

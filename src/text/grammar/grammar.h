@@ -13,7 +13,7 @@ struct Rules;
 }
 
 /// A set of texts that a reply can be held to. It knows of no tokenizer. It is a cheap, immutable handle that any
-/// number of threads may share, and making one takes bounded time: past a limit in docs/constraints.md it throws
+/// number of threads may share, and making one takes bounded time: past a limit in docs/limits.md it throws
 /// LimitError.
 class Grammar {
  public:

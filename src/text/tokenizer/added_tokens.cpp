@@ -9,6 +9,9 @@
 namespace treadle {
 namespace {
 
+/// A search may read so many at each place in a text.
+constexpr std::size_t kMostBytes = 1024;
+
 bool matches_at(const Pattern& pattern, std::string_view text, std::size_t offset) {
   return offset < text.size() && pattern.find(text.substr(offset, utf8::next(text, offset) - offset)).has_value();
 }
@@ -37,6 +40,9 @@ AddedTokenFinder::AddedTokenFinder(const TokenizerSpec& spec, bool normalized) {
     if (utf8::valid_length(spelling) < spelling.size()) fail<FormatError>("added token {} is not UTF-8", token.id);
     std::string text = normalized ? normalize(spec.normalizer, {std::string(spelling)}).text : std::string(spelling);
     if (text.empty()) continue;
+    if (text.size() > kMostBytes) {
+      fail<LimitError>("added token {} has {} bytes, but the limit is {}", token.id, text.size(), kMostBytes);
+    }
     if (text != spelling) changed_.emplace(token.id, text);
     first_bytes_.set(static_cast<unsigned char>(text[0]));
     entries_.push_back({std::move(text), token, is_control(token, spelling)});

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "base/fail.h"
 #include "text/tokenizer/bert_steps.h"
 #include "text/tokenizer/byte_spelling.h"
 #include "text/tokenizer/normal_form.h"
@@ -10,13 +11,20 @@
 namespace treadle {
 namespace {
 
+/// No step of Unicode's makes a text more than 11 times as long, but replacements could double it again and again.
+std::size_t most_bytes_from(std::string_view text) { return 64 * text.size() + 1024; }
+
+void check_growth(std::size_t bytes, std::size_t most) {
+  if (bytes > most) fail<LimitError>("the tokenizer's steps make a text more than 64 times as long");
+}
+
 std::size_t one_each(std::string_view /*character*/) { return 1; }
 
 /// Copies a text with some ranges replaced, which must come in rising order.
 class Rewriter {
  public:
-  Rewriter(std::string_view source, const UserBytes& user, Origins origins)
-      : source_(source), user_(&user), origins_(origins) {}
+  Rewriter(std::string_view source, const UserBytes& user, Origins origins, std::size_t most_bytes)
+      : source_(source), user_(&user), origins_(origins), most_bytes_(most_bytes) {}
 
   std::string_view source() const { return source_; }
 
@@ -54,6 +62,7 @@ class Rewriter {
  private:
   void put(std::size_t begin, std::size_t end, std::string_view content) {
     copy_up_to(begin);
+    check_growth(result_.text.size() + content.size(), most_bytes_);
     result_.text += content;
     if (!user_->empty()) result_.user.resize(result_.text.size(), any_from_user(*user_, begin, end));
     done_ = end;
@@ -69,6 +78,7 @@ class Rewriter {
   std::string_view source_;
   const UserBytes* user_;
   Origins origins_;
+  std::size_t most_bytes_;
   std::size_t done_ = 0;
   TracedText result_;
 };
@@ -115,15 +125,16 @@ void rewrite(NormalForm form, Rewriter& text) {
 }
 
 template <class Step>
-TracedText rewritten(const Step& step, std::string_view text, Origins origins = {}) {
+TracedText rewritten(const Step& step, std::string_view text, Origins origins, std::size_t most_bytes) {
   const UserBytes nobody;
-  Rewriter rewriter(text, nobody, origins);
+  Rewriter rewriter(text, nobody, origins, most_bytes);
   rewrite(step, rewriter);
   return rewriter.finish();
 }
 
-TracedText rewritten(ByteAlphabet /*step*/, std::string_view text, Origins origins) {
+TracedText rewritten(ByteAlphabet /*step*/, std::string_view text, Origins origins, std::size_t most_bytes) {
   TracedText result{to_byte_alphabet(text)};
+  check_growth(result.text.size(), most_bytes);
   for (const ByteRange origin : origins) result.origins.resize(utf8::next(result.text, result.origins.size()), origin);
   return result;
 }
@@ -173,6 +184,36 @@ struct Overloaded : Cases... {
 template <class... Cases>
 Overloaded(Cases...) -> Overloaded<Cases...>;
 
+struct WordCutter {
+  const WordVisitor& visit;
+  /// Of any piece, and of all the words together.
+  std::size_t most_bytes;
+  std::size_t word_bytes = 0;
+
+  void cut(std::span<const PreTokenizerStep> steps, std::string_view piece, Origins origins, bool first) {
+    if (piece.empty()) return;
+    if (steps.empty()) {
+      check_growth(word_bytes += piece.size(), most_bytes);
+      return visit(piece, origins);
+    }
+    const auto pass_on_part = [&](std::size_t begin, std::size_t end) {
+      cut(steps.subspan(1), piece.substr(begin, end - begin), slice(origins, begin, end), first && begin == 0);
+    };
+    const auto pass_on_rewritten = [&](const auto& step) {
+      const TracedText changed = rewritten(step, piece, origins, most_bytes);
+      cut(steps.subspan(1), changed.text, changed.origins, first);
+    };
+    const Overloaded run{
+        pass_on_rewritten,
+        [&](const Prepend& step) {
+          first || !step.first_piece_only ? pass_on_rewritten(step) : pass_on_part(0, piece.size());
+        },
+        [&](const Split& step) { split(step, piece, pass_on_part); },
+    };
+    std::visit(run, steps.front());
+  }
+};
+
 }  // namespace
 
 bool any_from_user(const UserBytes& user, std::size_t begin, std::size_t end) {
@@ -182,8 +223,9 @@ bool any_from_user(const UserBytes& user, std::size_t begin, std::size_t end) {
 }
 
 TracedText normalize(std::span<const NormalizerStep> steps, TracedText text) {
+  const std::size_t most_bytes = most_bytes_from(text.text);
   for (const NormalizerStep& step : steps) {
-    Rewriter rewriter(text.text, text.user, text.origins);
+    Rewriter rewriter(text.text, text.user, text.origins, most_bytes);
     std::visit([&](const auto& each) { rewrite(each, rewriter); }, step);
     text = rewriter.finish();
   }
@@ -192,30 +234,13 @@ TracedText normalize(std::span<const NormalizerStep> steps, TracedText text) {
 
 void pre_tokenize(std::span<const PreTokenizerStep> steps, std::string_view piece, Origins origins, bool first,
                   const WordVisitor& visit) {
-  if (piece.empty()) return;
-  if (steps.empty()) return visit(piece, origins);
-  const auto pass_on_part = [&](std::size_t begin, std::size_t end) {
-    pre_tokenize(steps.subspan(1), piece.substr(begin, end - begin), slice(origins, begin, end), first && begin == 0,
-                 visit);
-  };
-  const auto pass_on_rewritten = [&](const auto& step) {
-    const TracedText changed = rewritten(step, piece, origins);
-    pre_tokenize(steps.subspan(1), changed.text, changed.origins, first, visit);
-  };
-  const Overloaded run{
-      pass_on_rewritten,
-      [&](const Prepend& step) {
-        first || !step.first_piece_only ? pass_on_rewritten(step) : pass_on_part(0, piece.size());
-      },
-      [&](const Split& step) { split(step, piece, pass_on_part); },
-  };
-  std::visit(run, steps.front());
+  WordCutter{visit, most_bytes_from(piece)}.cut(steps, piece, origins, first);
 }
 
 std::string decode_spelling(std::span<const DecoderStep> steps, std::string_view spelling) {
   std::string text(spelling);
   const Overloaded run{
-      [&](const auto& step) { return rewritten(step, text).text; },
+      [&](const auto& step) { return rewritten(step, text, {}, most_bytes_from(spelling)).text; },
       [&](ByteAlphabet) { return from_byte_alphabet(text).value_or(text); },
       [&](ByteTokens) {
         const std::optional<char> byte = from_byte_token(text);
