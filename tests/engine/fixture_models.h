@@ -22,6 +22,8 @@ inline std::vector<std::string> fixture_models(std::initializer_list<Structure> 
   std::vector<std::string> names;
   for (const auto& entry : std::filesystem::recursive_directory_iterator(small_model(""))) {
     const std::filesystem::path& folder = entry.path();
+    // An adapter's folder has no config.json.
+    if (!exists(folder / "config.json")) continue;
     if (!exists(folder / "expected.safetensors") && !exists(folder / "expected.json")) continue;
     const Structure structure = Checkpoint(folder).config().family->structure;
     if (std::ranges::count(structures, structure) > 0) names.push_back(folder.lexically_relative(small_model("")));

@@ -159,6 +159,13 @@ TEST(ModelNodes, RoundingToEightBitsIsNoAlarm) {
   }));
 }
 
+TEST(ModelNodes, AnErrorInAWideProductOfBlockWeightsIsNotTakenForRounding) {
+  const Record node{{"op", "linear"}, {"params", "{};f32[2,4096];q4_0[8,4096]/packed"}};
+  WrongDevice wrong("linear", one_percent_more);
+  EXPECT_EQ(run_case(node, wrong).failed, 1);
+  EXPECT_EQ(run_case(node, one_thread()).passed, 1);
+}
+
 TEST(ModelNodes, AFaultThatNeedsTheModelsValuesIsPlacedAndSaysSo) {
   // Only that of the second layer is wrong.
   int launches = 0;

@@ -110,11 +110,15 @@ class ModelTest {
   /// A case has random values in place of the model's, so it is tried before it is offered.
   void find_repetition(Finding& failure) {
     const std::string label = fmt::format("{}({})", failure.op, failure.params);
-    if (check_node(draw_call(label, options_.seed), guarded_).status == Status::fail) {
-      failure.repeat = fmt::format("{} '{}'", options_.repeat_command, label);
-    } else {
-      failure.outcome.reason += "; its case passes with random values, so the fault needs the model's";
-      failure.repeat = model_.repeat_command;
+    failure.repeat = model_.repeat_command;
+    try {
+      if (check_node(draw_call(label, options_.seed), guarded_).status == Status::fail) {
+        failure.repeat = fmt::format("{} '{}'", options_.repeat_command, label);
+      } else {
+        failure.outcome.reason += "; its case passes with random values, so the fault needs the model's";
+      }
+    } catch (const Error& error) {
+      failure.outcome.reason += fmt::format("; it has no case: {}", error.what());
     }
   }
 

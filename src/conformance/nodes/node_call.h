@@ -30,7 +30,7 @@ Tensor read_operand(Device& device, Address address, const Layout& layout);
 /// A launch that is about to run.
 NodeCall read_call(const NodeSpec& spec, Device& device, const Launch& launch);
 
-/// Runs a node on `device`, and holds the results against node_bounds().
+/// Runs a node on `device`, and holds the results against node_bounds(). Throws MemoryError.
 Outcome check_node(const NodeCall& call, Device& device);
 
 }  // namespace treadle::conformance
