@@ -151,8 +151,15 @@ void Adapter::save(const std::filesystem::path& folder) const {
   std::error_code error;
   std::filesystem::create_directories(folder, error);
   if (error) fail<FileError>("cannot make the folder {}: {}", folder.string(), error.message());
-  save_safetensors(folder / kAdapterTensorsName, named(), {{"format", "pt"}});
-  write_file(folder / kAdapterConfigName, config_);
+  // An earlier adapter stays until both files are written, and its settings never stand beside the new tensors.
+  const std::filesystem::path staged = folder / ".adapter_model.new";
+  OutputFile config(folder / kAdapterConfigName);
+  config.write(std::as_bytes(std::span(config_)));
+  save_safetensors(staged, named(), {{"format", "pt"}});
+  std::filesystem::remove(config.path(), error);
+  std::filesystem::rename(staged, folder / kAdapterTensorsName, error);
+  if (error) fail<FileError>("cannot write {}: {}", (folder / kAdapterTensorsName).string(), error.message());
+  config.commit();
 }
 
 }  // namespace treadle

@@ -78,6 +78,7 @@ class Chat {
   /// All up to the end of one reply, of which only that is learned.
   Passage turn(std::size_t index) const {
     const auto [prompt, whole] = prompt_and_whole(index);
+    refuse_dropped_parts(index);
     Passage passage{encode(whole)};
     // A token that joins the end of the prompt to the start of the reply belongs to the reply.
     const std::size_t first = std::max<std::size_t>(common_prefix(encode(prompt), passage.tokens), 1);
@@ -103,6 +104,36 @@ class Chat {
   }
 
   static Json probe(const char* role) { return Json::object({{"role", role}, {"content", kProbe}}); }
+
+  /// A template has dropped a text if a change to it changes nothing.
+  void refuse_dropped_parts(std::size_t reply) const {
+    const auto require = [&](std::size_t index, const Json::json_pointer& part) {
+      if (!messages_[index].contains(part) || !messages_[index][part].is_string() || messages_[index][part] == "")
+        return;
+      const bool is_prompt = index < reply;
+      std::vector<Json> rest(messages_.begin() + index, messages_.begin() + reply + (is_prompt ? 0 : 1));
+      const std::string before = render(index, rest, is_prompt).text;
+      rest.front()[part].get_ref<std::string&>() += kProbe;
+      if (render(index, rest, is_prompt).text != before) return;
+      throw FieldError(given_[index],
+                       fmt::format("has {}, which the chat template would drop", part.to_string().substr(1)));
+    };
+    const Json& message = messages_[reply];
+    if (message["content"] == "" && message["tool_calls"].is_null()) {
+      throw FieldError(given_[reply], R"(has neither content nor tool_calls. Give it "weight": 0 to keep it)");
+    }
+    for (const char* name : {"reasoning_content", "thinking", "reasoning"}) {
+      if (!given_[reply].contains(name)) continue;
+      require(reply, Json::json_pointer() / name);
+      break;
+    }
+    if (const std::size_t calls = message["tool_calls"].size(); calls > 1) {
+      require(reply, Json::json_pointer("/tool_calls") / (calls - 1) / "function" / "name");
+    }
+    for (std::size_t index = reply; index-- > 0 && messages_[index]["role"] != "assistant";) {
+      require(index, Json::json_pointer("/content"));
+    }
+  }
 
   std::pair<MarkedText, MarkedText> prompt_and_whole(std::size_t index) const {
     MarkedText whole = render(index + 1);
@@ -142,7 +173,7 @@ class Chat {
     if (end) return tokens.resize(*end + 1);
 
     const bool calls = !messages_[index]["tool_calls"].is_null();
-    const Json next = calls && index + 1 < size() ? messages_[index + 1] : probe("user");
+    const Json next = calls && index + 1 < size() ? messages_[index + 1] : probe(calls ? "tool" : "user");
     const std::string text = render(index, {probe("assistant"), next}).text;
     const std::size_t reply = text.find(kProbe);
     if (reply == std::string::npos) return;

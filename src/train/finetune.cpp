@@ -92,14 +92,25 @@ Identity identity_of(const Checkpoint& checkpoint, const Adapter& adapter, const
   return identity;
 }
 
-bool needs_recomputing(const Checkpoint& checkpoint, const Data& data, const EngineOptions& engine,
-                       const MemoryBudget& budget) {
+std::int64_t most_tokens_at_once(const Data& data, const EngineOptions& engine) {
   std::int64_t tokens = engine.chunk;
   for (const Example& example : data.training) {
     for (const Passage& passage : example) tokens = std::max(tokens, std::ssize(passage.tokens));
   }
-  const std::int64_t left = budget.free_bytes - loaded_bytes(checkpoint, engine.memory.weight_type);
-  return kept_bytes(checkpoint.config(), tokens) > left / 2;
+  return tokens;
+}
+
+/// Whether the activations should be computed again. Throws MemoryError if even then they cannot fit, since a run that
+/// met its longest example hours later could not be resumed with other data.
+bool needs_recomputing(const ModelConfig& config, std::int64_t tokens, std::int64_t free_bytes) {
+  const std::int64_t all = kept_bytes(config, tokens);
+  const std::int64_t least = all / config.layers + tokens * config.layers * config.width * std::int64_t{sizeof(float)};
+  if (least > free_bytes) {
+    fail<MemoryError>(
+        "training on {} tokens at once needs {}, but {} is free. Lower --chunk, or --context with --truncate", tokens,
+        format_bytes(least), format_bytes(std::max<std::int64_t>(free_bytes, 0)));
+  }
+  return all > free_bytes / 2;
 }
 
 void append_passages(const Example& example, std::vector<const Passage*>& passages) {
@@ -206,7 +217,13 @@ bool finetune(Checkpoint checkpoint, const Devices& devices, const EngineOptions
     saved.reset();
   }
 
-  const bool recompute = options.recompute.value_or(needs_recomputing(checkpoint, data, engine, budgets.front()));
+  const std::int64_t free_bytes = budgets.front().free_bytes - loaded_bytes(checkpoint, engine.memory.weight_type);
+  const bool recompute =
+      options.recompute.value_or(needs_recomputing(checkpoint.config(), most_tokens_at_once(data, engine), free_bytes));
+  if (const RopeConfig& rope = checkpoint.config().rope; !rope.long_divisors.empty()) {
+    log(LogLevel::warning, "this model's positions change past a context of {}, so run the adapter with --context {}",
+        rope.short_context, engine.memory.context.value_or(checkpoint.config().context));
+  }
   log(LogLevel::info, "{} steps over {} examples, with {} more for validation{}", run.steps, data.training.size(),
       data.validation.size(), recompute ? ", recomputing activations" : "");
   checkpoint.adapt(adapter);
@@ -230,7 +247,12 @@ bool finetune(Checkpoint checkpoint, const Devices& devices, const EngineOptions
     loop.save();
     return false;
   }
-  loop.save();
+  try {
+    loop.save();
+  } catch (const FileError& error) {
+    // The adapter needs a third of the room.
+    log(LogLevel::warning, "{}", error.what());
+  }
   folder.finish(*adapter);
   return true;
 }

@@ -22,7 +22,11 @@ std::span<const std::byte> bytes_of(const Values& values) {
 
 std::string digest_of(const Checkpoint& checkpoint) {
   Digest digest;
-  if (checkpoint.gguf() == nullptr) digest.add(bytes_of(JsonValue::read(checkpoint.path() / "config.json").dump()));
+  if (const GgufFile* file = checkpoint.gguf()) {
+    for (const std::string& key : file->metadata().keys()) digest.add(file->metadata().value(key).encoded);
+  } else {
+    digest.add(bytes_of(JsonValue::read(checkpoint.path() / "config.json").dump()));
+  }
   for (const StoredWeight& weight : checkpoint.weights()) {
     for (const TensorInfo* source : weight.sources) digest.add(stored_data(*source));
     release_pages(weight);

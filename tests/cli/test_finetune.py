@@ -2,6 +2,7 @@
 
 import csv
 import json
+import os
 import shutil
 import signal
 import struct
@@ -9,6 +10,7 @@ import subprocess
 from xml.etree import ElementTree
 
 import pytest
+from faults import files_up_to
 from model_folders import FIXTURES as MODELS
 from model_folders import Stored, read_tensors, write_tensors
 from training_cases import FIXTURES, SETTINGS, as_options, letter_chats, letter_model, write_lines
@@ -211,3 +213,36 @@ def test_an_adapter_is_replaced_only_on_request(treadle, command, tmp_path):
 )
 def test_options_that_would_be_ignored_are_refused(treadle, command, tmp_path, options):
     assert options[0].split("=")[0] in treadle.error(*command, "-o", tmp_path, *options, status=2)
+
+
+@pytest.mark.parametrize(("kills", "ending"), [(False, 1), (True, -signal.SIGXFSZ)], ids=["full", "killed"])
+def test_a_checkpoint_that_breaks_off_leaves_the_last_one(treadle, command, stopped, tmp_path, kills, ending):
+    folder = shutil.copytree(stopped, tmp_path / "broken")
+    before = (folder / "checkpoint.safetensors").read_bytes()
+    arguments = [*command, *LONG_RUN, "-t", 1, "-o", folder]
+    line = [str(argument) for argument in (treadle.path, *arguments, "--save-every", 1)]
+    done = subprocess.run(line, preexec_fn=files_up_to(len(before) // 2, kills), capture_output=True)
+    assert done.returncode == ending
+    assert kills or b"cannot write" in done.stderr
+    assert (folder / "checkpoint.safetensors").read_bytes() == before
+
+    assert lines_of(treadle.output(*arguments))[0]["step"] > 1
+    treadle.output(*command, *LONG_RUN, "-t", 1, "-o", tmp_path / "unbroken")
+    assert results_of(folder) == results_of(tmp_path / "unbroken")
+
+
+def test_a_model_that_is_cut_short_while_it_loads_is_named(treadle, tmp_path):
+    weights, data = letter_model().save(tmp_path / "model") / "model.safetensors", tmp_path / "data"
+    whole = weights.read_bytes()
+    os.mkfifo(data)
+    arguments = ["finetune", weights.parent, "-o", tmp_path / "out", "-f", data]
+    with subprocess.Popen([treadle.path, *arguments], stderr=subprocess.PIPE, text=True) as process:
+        # The data is opened after the model is mapped, and before a weight is read.
+        with data.open("w") as pipe:
+            os.truncate(weights, 0)
+            pipe.write('{"text": "warp"}\n')
+        assert f"treadle: {weights} was cut short" in process.stderr.read()
+    assert process.returncode == 1
+
+    weights.write_bytes(whole)
+    treadle.output(*arguments[:-1], "-", stdin='{"text": "warp"}')

@@ -154,6 +154,11 @@ def test_a_file_as_people_save_it_gives_the_same_examples(treadle, model, tmp_pa
             {"messages": [{"role": "assistant", "tool_calls": [CALL]}]},
             "line 3: messages[0].tool_calls would be dropped",
         ),
+        (chat("a", ""), "line 3: messages[1] has neither content nor tool_calls"),
+        (
+            {"messages": [{"role": "assistant", "content": "a", "reasoning": "b"}]},
+            "line 3: messages[0] has reasoning, which the chat template would drop",
+        ),
         (chat("a", "b") | {"tools": [TOOL]}, "line 3: tools would be dropped"),
     ],
 )
@@ -169,6 +174,7 @@ def test_a_bad_line_is_named_before_anything_is_written(treadle, tmp_path, line,
     ("template", "words"),
     [
         (PLAIN.replace("m.content", "m.content.split('|')[-1]"), "line 1: messages[1] has content that the chat"),
+        (PLAIN.replace("m.content", "m.content if m.role != 'user'"), "line 1: messages[0] has content, which the"),
         ("{{ raise_exception('no') }}", "line 1: messages do not suit the chat template"),
     ],
 )
