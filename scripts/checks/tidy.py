@@ -15,7 +15,7 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
 # The commands are written for g++, whose warnings the build itself checks.
-TIDY = ["clang-tidy", "--quiet", "--extra-arg=-w"]
+TIDY = ["clang-tidy", "--quiet", "--experimental-custom-checks", "--extra-arg=-w"]
 
 COMMON_HEADERS = (
     "algorithm array atomic cmath cstring filesystem functional limits map memory mutex numeric optional span string "

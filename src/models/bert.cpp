@@ -3,6 +3,7 @@
 #include "models/bert.h"
 
 #include <algorithm>
+#include <map>
 
 #include "base/log.h"
 #include "models/settings.h"
@@ -40,10 +41,10 @@ BertBlock load_block(const ModelConfig& config, const Weights& weights, std::int
   const Tensor first = weights.input_balance(layer_module(layer, "attn_v"));
   const Tensor second = weights.input_balance(layer_module(layer, "ffn_up"));
   return {
-      {layer, config.head_dim, linear("attn_q", first), linear("attn_k", first), linear("attn_v", first),
-       linear("attn_output")},
+      Attention{layer, config.head_dim, linear("attn_q", first), linear("attn_k", first), linear("attn_v", first),
+                linear("attn_output")},
       norm("attn_output_norm"),
-      {linear("ffn_up", second), linear("ffn_down"), config.activation},
+      FeedForward{linear("ffn_up", second), linear("ffn_down"), config.activation},
       norm("layer_output_norm"),
       first,
       second,
@@ -146,8 +147,11 @@ std::vector<std::string> read_labels(const JsonValue& json) {
   const std::optional<JsonValue> names = json.child("id2label");
   if (!names) return numbered_labels(read_size(json, "num_labels", 2, kMostLabels));
   std::vector<std::string> labels(checked_size(std::ssize(names->members()), json.source(), "id2label", kMostLabels));
+  const auto members = names->members();
+  const std::map<std::string, JsonValue> by_id(members.begin(), members.end());
   for (std::size_t label = 0; label < labels.size(); ++label) {
-    labels[label] = names->get<std::string>(std::to_string(label));
+    const auto named = by_id.find(std::to_string(label));
+    labels[label] = (named != by_id.end() ? named->second : names->at(std::to_string(label))).as<std::string>();
   }
   return labels;
 }

@@ -113,11 +113,11 @@ Gemma4Block load_block(const ModelConfig& config, const Weights& weights, std::i
   const auto norm = [&](const char* module) { return weights.rms_norm(name(module)); };
 
   Gemma4Block block{.attention_norm = norm("attn_norm"),
-                    .attention = {.layer = layer,
-                                  .head_dim = config.attended_state(layer).kv.head_dim,
-                                  .query = linear("attn_q"),
-                                  .query_norm = norm("attn_q_norm"),
-                                  .output = linear("attn_output")},
+                    .attention = Gemma4Attention{.layer = layer,
+                                                 .head_dim = config.attended_state(layer).kv.head_dim,
+                                                 .query = linear("attn_q"),
+                                                 .query_norm = norm("attn_q_norm"),
+                                                 .output = linear("attn_output")},
                     .after_attention = norm("post_attention_norm"),
                     .feed_forward_norm = norm("ffn_norm"),
                     .feed_forward = load_feed_forward(config, weights, layer),
@@ -128,13 +128,14 @@ Gemma4Block load_block(const ModelConfig& config, const Weights& weights, std::i
     if (weights.has(name("attn_v"))) block.attention.value = linear("attn_v");
   }
   if (config.experts > 0) {
-    block.experts = {.router_norm = {as_constant(weights.tensor(name("ffn_gate_inp.scale")) / std::sqrt(config.width)),
-                                     static_cast<float>(config.norm_epsilon)},
-                     .before = norm("pre_ffw_norm_2"),
-                     .sparse = load_sparse_feed_forward(config, own.mixture, weights, layer),
-                     .scales = unsqueeze(weights.tensor(name("ffn_down_exps.scale")), 1),
-                     .after = norm("post_ffw_norm_2"),
-                     .after_dense = norm("post_ffw_norm_1")};
+    block.experts = {
+        .router_norm = RmsNorm{as_constant(weights.tensor(name("ffn_gate_inp.scale")) / std::sqrt(config.width)),
+                               static_cast<float>(config.norm_epsilon)},
+        .before = norm("pre_ffw_norm_2"),
+        .sparse = load_sparse_feed_forward(config, own.mixture, weights, layer),
+        .scales = unsqueeze(weights.tensor(name("ffn_down_exps.scale")), 1),
+        .after = norm("post_ffw_norm_2"),
+        .after_dense = norm("post_ffw_norm_1")};
   }
   if (own.layer_input_width > 0) {
     block.input_gate = {linear("inp_gate"), linear("proj"), norm("post_norm"), config.activation};

@@ -28,9 +28,9 @@ Gpt2Block load_block(const ModelConfig& config, const Weights& weights, std::int
   };
   return {
       norm("attn_norm"),
-      {layer, config.head_dim, qkv(0), qkv(1), qkv(2), linear("attn_output")},
+      Attention{layer, config.head_dim, qkv(0), qkv(1), qkv(2), linear("attn_output")},
       norm("ffn_norm"),
-      {linear("ffn_up"), linear("ffn_down"), config.activation},
+      FeedForward{linear("ffn_up"), linear("ffn_down"), config.activation},
   };
 }
 

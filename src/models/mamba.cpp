@@ -34,15 +34,15 @@ MambaBlock load_block(const ModelConfig& config, const Weights& weights, std::in
   const auto named = [&](const char* module) { return layer_module(layer, module); };
   const std::int64_t channels = config.own<MambaSettings>().channels;
   return {weights.rms_norm(named("attn_norm")),
-          {.layer = layer,
-           .input = weights.linear_rows(named("ssm_in"), 0, channels),
-           .gate = weights.linear_rows(named("ssm_in"), channels, channels),
-           .conv = load_conv(config, weights, layer),
-           .selection = weights.linear(named("ssm_x")),
-           .step = weights.linear(named("ssm_dt")),
-           .rate = as_constant(contiguous(transpose(weights.tensor(named("ssm_a"))))),
-           .skip = weights.tensor(named("ssm_d")),
-           .output = weights.linear(named("ssm_out"))}};
+          SelectiveStateSpace{.layer = layer,
+                              .input = weights.linear_rows(named("ssm_in"), 0, channels),
+                              .gate = weights.linear_rows(named("ssm_in"), channels, channels),
+                              .conv = load_conv(config, weights, layer),
+                              .selection = weights.linear(named("ssm_x")),
+                              .step = weights.linear(named("ssm_dt")),
+                              .rate = as_constant(contiguous(transpose(weights.tensor(named("ssm_a"))))),
+                              .skip = weights.tensor(named("ssm_d")),
+                              .output = weights.linear(named("ssm_out"))}};
 }
 
 class Mamba final : public Decoder {

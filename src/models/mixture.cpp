@@ -87,9 +87,9 @@ SparseFeedForward load_sparse_feed_forward(const ModelConfig& config, const Mixt
                                            std::int64_t layer) {
   const auto stack = [&](const char* module) { return weights.tensor(layer_module(layer, module) + ".weight"); };
   const bool is_fused = weights.has(layer_module(layer, "ffn_gate_up_exps"));
-  return {{weights.linear(layer_module(layer, "ffn_gate_inp")), mixture.chosen, mixture.normalizes},
-          {stack(is_fused ? "ffn_gate_up_exps" : "ffn_gate_exps"), is_fused ? Tensor() : stack("ffn_up_exps"),
-           stack("ffn_down_exps"), config.activation}};
+  return {Router{weights.linear(layer_module(layer, "ffn_gate_inp")), mixture.chosen, mixture.normalizes},
+          Experts{stack(is_fused ? "ffn_gate_up_exps" : "ffn_gate_exps"), is_fused ? Tensor() : stack("ffn_up_exps"),
+                  stack("ffn_down_exps"), config.activation}};
 }
 
 }  // namespace treadle

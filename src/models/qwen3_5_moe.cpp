@@ -46,7 +46,7 @@ std::unique_ptr<Model> make(const ModelConfig& config, const Weights& weights) {
     const auto linear = [&](const char* module) { return weights.linear(layer_module(layer, module)); };
     return MixtureWithSharedExpert{
         load_sparse_feed_forward(config, config.own<Qwen35Settings>().mixture, weights, layer),
-        {linear("ffn_gate_shexp"), linear("ffn_up_shexp"), linear("ffn_down_shexp"), config.activation},
+        GatedFeedForward{linear("ffn_gate_shexp"), linear("ffn_up_shexp"), linear("ffn_down_shexp"), config.activation},
         linear("ffn_gate_inp_shexp")};
   });
 }

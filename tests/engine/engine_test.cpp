@@ -111,5 +111,10 @@ TEST(Engine, QuantizingWhileLoadingEqualsLoadingAQuantizedFile) {
   EXPECT_EQ(logits(blocks, DType::f32), logits(converted(blocks, DType::f32), {}));
 }
 
+TEST_F(Memory, NoStepIsLongerThanTheLimit) {
+  EXPECT_EQ(plan_memory(checkpoint_, {.context = 8192}, 4095).limits.chunk, 4095);
+  EXPECT_EQ(plan_memory(checkpoint_, {.context = 8192}, 4097).limits.chunk, 4096);
+}
+
 }  // namespace
 }  // namespace treadle::test

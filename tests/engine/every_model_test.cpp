@@ -188,5 +188,26 @@ TEST(EveryFamily, HasAFixtureThatTheseTestsFind) {
   for (const Family& family : all_families()) EXPECT_TRUE(found.contains(&family)) << family.name;
 }
 
+TEST_P(EveryModel, GoesOnWhicheverAllocationFails) {
+  const std::vector<float> expected = plain(first(10), 9);
+  const auto twice_if_short = [](const auto& action) {
+    try {
+      action();
+    } catch (const MemoryError&) {
+      action();
+    }
+  };
+  FailingDevice device;
+  std::int64_t succeeding = 0;
+  do {
+    device.allocations_left = succeeding++;
+    std::optional<Engine> engine;
+    twice_if_short([&] { engine.emplace(checkpoint_, device, options()); });
+    const SequenceHandle sequence = start_sequence(engine->scheduler(), first(10), 9);
+    twice_if_short([&] { EXPECT_TRUE(finish(*engine, *sequence) == expected) << "allocation " << succeeding; });
+  } while (device.allocations_left < 0);
+  EXPECT_GT(succeeding, 2);
+}
+
 }  // namespace
 }  // namespace treadle::test
