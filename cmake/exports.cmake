@@ -1,7 +1,9 @@
 # A script that writes the version scripts OUTPUT/tensor.map and OUTPUT/engine.map, for the archives TENSOR and ENGINE.
 #
-# PUBLIC_NODE gets what the folder HEADERS declares. PRIVATE_NODE gets the internals that the two libraries share, and
-# names the release, so that the loader refuses a mixed pair. tests/package holds the result against clang's parser.
+# C_NODE and CXX_NODE get what the folder HEADERS declares. C++ structs grow, so CXX_NODE names the minor version, and
+# the loader refuses a program that was built for another. PRIVATE_NODE gets the internals that the two libraries share,
+# and names the release, so that it refuses a mixed pair too. tests/package holds the result against clang's
+# parser.
 
 cmake_minimum_required(VERSION 3.25)
 
@@ -109,9 +111,15 @@ endfunction()
 # The other arguments are the private symbols.
 function(write_map library)
   list(REMOVE_ITEM ARGN ${${library}_public})
-  node_text(public ${${library}_public})
+  set(of_c ${${library}_public})
+  set(of_cxx ${${library}_public})
+  list(FILTER of_c EXCLUDE REGEX "^_Z")
+  list(FILTER of_cxx INCLUDE REGEX "^_Z")
+  node_text(of_c ${of_c})
+  node_text(of_cxx ${of_cxx})
   node_text(private ${ARGN})
-  file(WRITE ${OUTPUT}/${library}.map "${PUBLIC_NODE} {\n${public}};\n\n${PRIVATE_NODE} {\n${private}local:\n  *;\n};\n")
+  file(WRITE ${OUTPUT}/${library}.map
+       "${C_NODE} {\n${of_c}};\n\n${CXX_NODE} {\n${of_cxx}};\n\n${PRIVATE_NODE} {\n${private}local:\n  *;\n};\n")
 endfunction()
 
 read_headers()

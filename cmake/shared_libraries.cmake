@@ -80,7 +80,8 @@ treadle_archive_files(engine_files ${engine_archives})
 add_custom_command(OUTPUT ${PROJECT_BINARY_DIR}/exports/tensor.map ${PROJECT_BINARY_DIR}/exports/engine.map
   COMMAND ${CMAKE_COMMAND} -DOUTPUT=${PROJECT_BINARY_DIR}/exports -DHEADERS=${PROJECT_SOURCE_DIR}/include/treadle
           "-DTENSOR=${tensor_files}" "-DENGINE=${engine_files}" -DNM=${CMAKE_NM}
-          -DPUBLIC_NODE=TREADLE_${PROJECT_VERSION_MAJOR} -DPRIVATE_NODE=TREADLE_PRIVATE_${PROJECT_VERSION}
+          -DC_NODE=TREADLE_${PROJECT_VERSION_MAJOR} -DCXX_NODE=TREADLE_CXX_${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR}
+          -DPRIVATE_NODE=TREADLE_PRIVATE_${PROJECT_VERSION}
           -P ${CMAKE_CURRENT_LIST_DIR}/exports.cmake
   DEPENDS ${tensor_archives} ${engine_archives} ${CMAKE_CURRENT_LIST_DIR}/exports.cmake
   COMMENT "Listing the symbols to export"

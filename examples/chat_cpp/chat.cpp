@@ -19,7 +19,7 @@ int main(int argc, char** argv) try {
     std::cout << '\n';
     chat.messages.push_back({"assistant", stream.reply().text});
   }
-} catch (const treadle::Error& error) {
+} catch (const std::exception& error) {
   std::cerr << error.what() << '\n';
   return 1;
 }

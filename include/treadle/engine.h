@@ -2,8 +2,9 @@
 
 // Running a language model: link with treadle::engine. docs/getting-started-cpp.md has examples.
 //
-// All text is UTF-8, and any other is a FormatError. All that is thrown derives from treadle::Error, but for what a
-// callback throws, and the next call works. Structs gain members only at their ends, so set them by name.
+// All text is UTF-8, and any other is a FormatError. All that is thrown derives from treadle::Error, but for
+// std::bad_alloc and what a callback throws, and the next call works. Structs gain members only at their ends, so set
+// them by name.
 
 #include <cstddef>
 #include <cstdint>

@@ -59,6 +59,19 @@ void define_tensor_op(nb::class_<Tensor>& tensor, const char* name, Tensor (*op)
   tensor.def(name, run, nb::is_operator());
 }
 
+template <class Other>
+void define_in_place(nb::class_<Tensor>& tensor, const char* name, Tensor (*op)(const Tensor&, const Other&)) {
+  const auto run = [op](nb::handle_t<Tensor> self, const Other& b) {
+    const auto a = nb::cast<Tensor>(self);
+    {
+      const WithoutGil released;
+      copy(op(a, b), a);
+    }
+    return self;
+  };
+  tensor.def(name, run, nb::is_operator());
+}
+
 // ---- Subscripts ----
 
 /// A view, and perhaps a tensor of indices that is still to be looked up along one of its axes.
@@ -164,6 +177,9 @@ void bind_operators(nb::class_<Tensor>& tensor) {
   define_tensor_op(tensor, "__matmul__", matmul);
   define_tensor_op(tensor, "__and__", logical_and);
   define_tensor_op(tensor, "__or__", logical_or);
+  define_in_place<Tensor>(tensor, "__iand__", logical_and);
+  define_in_place<Tensor>(tensor, "__ior__", logical_or);
+  define_in_place<Number>(tensor, "__ipow__", [](const Tensor& x, const Number& to) { return pow(x, to.value); });
   define_tensor_op(tensor, "__invert__", logical_not);
   define_tensor_op(tensor, "__abs__", abs);
   define_tensor_op(tensor, "__neg__", static_cast<Tensor (*)(const Tensor&)>(operator-));

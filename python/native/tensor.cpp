@@ -5,6 +5,7 @@
 #include <span>
 
 #include "arguments.h"
+#include "core/graph.h"
 #include "treadle/error.h"
 #include "treadle/ops/data.h"
 #include "treadle/ops/shape.h"
@@ -92,6 +93,14 @@ void bind_host_data(nb::module_& module) {
         return nb::bytes(stored.data(), stored.size());
       },
       "x"_a, "The stored bytes in row-major order.");
+  module.def(
+      "_untraced",
+      [](const nb::callable& function) {
+        nb::object result;
+        Trace::outside([&] { result = function(); });
+        return result;
+      },
+      nb::sig("def _untraced(function: collections.abc.Callable[[], Tensor], /) -> Tensor"));
   module.def("_from_floats", from_list<float>);
   module.def("_from_integers", from_list<std::int64_t>);
 }

@@ -81,6 +81,13 @@ def tensor(data: Any, dtype: DType | None = None, device: Device | str = "cpu") 
     Without `dtype`, floats and float64 arrays give f32, integers i64 and booleans i8. Other arrays keep their type, or
     get the next wider one. With an integer `dtype`, the data must be integers that fit; cast() truncates and saturates.
     """
+    if isinstance(data, Tensor):
+        return copied(data, dtype, device)
+    # Within compile() too, the copy is of the data as it is now.
+    return _native._untraced(lambda: copied(data, dtype, device))
+
+
+def copied(data: Any, dtype: DType | None, device: Device | str) -> Tensor:
     source = from_array(data) if hasattr(data, "__dlpack__") or hasattr(data, "__array__") else from_lists(data)
     dtype = source.dtype if dtype is None else dtype
     result = _native.copy(source, _native.empty(source.shape, dtype, source.device))

@@ -58,6 +58,7 @@ class Stream:
         self._options = options
         self._lock = threading.RLock()
         self._is_computing = False
+        self._is_closing = False
 
     def __iter__(self) -> Self:
         return self
@@ -69,7 +70,7 @@ class Stream:
             piece = None
             try:
                 self._is_computing = True
-                if not isinstance(self._state, Reply):
+                if not self._is_closing and not isinstance(self._state, Reply):
                     piece = self._state.next()
             finally:
                 self._is_computing = False
@@ -93,7 +94,9 @@ class Stream:
         return self.reply
 
     def close(self) -> None:
-        """Gives up the rest, and frees its place in the model."""
+        """Gives up the rest, and frees its place in the model. It waits for a piece that is being computed."""
+        # A thread that pulls would otherwise take the lock again and again.
+        self._is_closing = True
         with self._lock:
             self._state = self.reply
 

@@ -16,7 +16,7 @@ static_assert(TREADLE_FINISH_TOOL_CALLS == 1 + static_cast<int>(engine::FinishRe
 /// No struct will come near this, so a larger size is an accident.
 constexpr std::size_t kLargestStruct = 4096;
 
-/// The members that the caller's header lacks have their defaults.
+/// The members that the caller's header lacks have their defaults. So a new member must never lie in old padding.
 template <class Options>
 Options completed(const Options* given, std::string_view type) {
   Options options = kDefaults<Options>;

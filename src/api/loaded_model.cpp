@@ -49,6 +49,21 @@ Devices devices_of(const engine::LoadOptions& options) {
   return devices;
 }
 
+/// An option that is ignored today could not be given a meaning later.
+void refuse_idle_options(const engine::LoadOptions& options, engine::Task task) {
+  const bool runs = task != engine::Task::tokenize;
+  const bool generates = task == engine::Task::generate;
+  for (const auto& [name, is_idle] : {std::pair{"quantize", !runs && !options.quantize.empty()},
+                                      {"lora", !runs && !options.lora.empty()},
+                                      {"context", !runs && options.context != 0},
+                                      {"kv_type", !generates && !options.kv_type.empty()},
+                                      {"parallel", !generates && options.parallel != 0},
+                                      {"cache_tokens", !generates && options.cache_tokens != 0},
+                                      {"pooling", task != engine::Task::embed && !options.pooling.empty()}}) {
+    if (is_idle) fail<ValueError>("{} means nothing to a model that is loaded to {}", name, verb_of(task));
+  }
+}
+
 std::filesystem::path fetch(std::string_view name, ModelFiles needed, Watch& watch) {
   if (name.find('\0') != std::string_view::npos)
     fail<ValueError>("the name of a model or an adapter holds a zero byte");
@@ -77,6 +92,7 @@ LoadedModel::LoadedModel(std::string_view name, const engine::LoadOptions& optio
 
 void LoadedModel::load(std::string_view name, const engine::LoadOptions& options, Watch& watch) {
   if (options.task == engine::Task::tokenize) {
+    refuse_idle_options(options, *options.task);
     info_ = {.task = *options.task, .path = fetch(name, ModelFiles::without_weights, watch)};
     read_text(ModelText(info_.path));
     info_.vocabulary = tokenizer_->size();
@@ -97,9 +113,7 @@ void LoadedModel::load(std::string_view name, const engine::LoadOptions& options
            .path = checkpoint.path(),
            .architecture = std::string(checkpoint.config().family->architecture()),
            .vocabulary = checkpoint.config().vocabulary};
-  if (pooling && info_.task != engine::Task::embed) {
-    fail<ValueError>("pooling is for a model that embeds, but this one is loaded to {}", verb_of(info_.task));
-  }
+  refuse_idle_options(options, info_.task);
 
   engine::Progress progress{.stage = engine::Stage::load};
   for (const StoredWeight& weight : checkpoint.weights()) {

@@ -2,7 +2,9 @@
 
 #include <utility>
 
+#include "base/fail.h"
 #include "base/log_sink.h"
+#include "core/graph.h"
 #include "text/tokenizer/utf8.h"
 
 namespace treadle::api {
@@ -12,7 +14,11 @@ thread_local Watch* innermost = nullptr;
 
 }  // namespace
 
-Watch::Watch(const engine::Control& control) : control_(control), outer_(std::exchange(innermost, this)) {}
+Watch::Watch(const engine::Control& control) : control_(control), outer_(innermost) {
+  // Its step would fail, and with it the replies of other threads.
+  if (Trace::current() != nullptr) fail<ValueError>("a model cannot load or run in a function that is being compiled");
+  innermost = this;
+}
 
 Watch::~Watch() { innermost = outer_; }
 

@@ -20,6 +20,14 @@ Trace::~Trace() { innermost = outer_; }
 
 Trace* Trace::current() { return innermost; }
 
+void Trace::outside(const std::function<void()>& action) {
+  struct Resume {
+    Trace* paused;
+    ~Resume() { innermost = paused; }
+  } const resume{std::exchange(innermost, nullptr)};
+  action();
+}
+
 void Trace::append(Node node) {
   for (const Tensor& output : node.outputs) written_.insert(output.data().buffer.get());
   graph_.nodes.push_back(std::move(node));

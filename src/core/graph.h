@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <unordered_set>
 #include <vector>
 
@@ -39,6 +40,9 @@ class Trace {
 
   /// The innermost on this thread, or null.
   static Trace* current();
+
+  /// Calls `action` as if there were none.
+  static void outside(const std::function<void()>& action);
 
   std::uint64_t id() const { return id_; }
   void append(Node node);

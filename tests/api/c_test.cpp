@@ -242,6 +242,8 @@ TEST(C, TakesTheStructsOfOlderAndNewerHeaders) {
   EXPECT_EQ(generate(newer.known), TREADLE_OK);
   newer.later = 1;
   EXPECT_TRUE(fails(generate(newer.known), TREADLE_ERROR_UNSUPPORTED, "does not have"));
+  older.size = 4096 + alignof(std::size_t);
+  EXPECT_TRUE(fails(generate(older), TREADLE_ERROR_VALUE, "size of 4104"));
 }
 
 TEST(C, HearsTheLog) {

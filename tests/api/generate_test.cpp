@@ -44,6 +44,8 @@ TEST(Load, NamesABadOption) {
   EXPECT_TRUE(throws<FileError>(loading({.lora = "/no/such/adapter"}), {"/no/such/adapter"}));
   EXPECT_TRUE(throws<ValueError>(loading({.pooling = "mean"}), {"pooling"}));
   EXPECT_TRUE(throws<FileError>([] { Model("/no/such.gguf"); }, {"/no/such.gguf"}));
+  EXPECT_TRUE(throws<ValueError>(loading({.task = Task::tokenize, .lora = "typo"}), {"lora means nothing"}));
+  EXPECT_TRUE(throws<ValueError>([] { Model(embedder(), {.parallel = 2}); }, {"parallel means nothing"}));
 }
 
 TEST(Generate, HasTheLogProbabilitiesOfTransformers) {

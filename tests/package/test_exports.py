@@ -21,7 +21,7 @@ def versioned(library, node, side="--defined-only"):
 
 
 def public(library):
-    return versioned(library, r"TREADLE_\d+")
+    return versioned(library, r"TREADLE_\d+|TREADLE_CXX_\d+\.\d+")
 
 
 def private(library, side="--defined-only"):
@@ -84,7 +84,7 @@ def test_the_statics_of_inline_functions_are_shared(tmp_path):
         (tmp_path / f"{name}.cpp").write_text(shared + body + "}")
     flags = ["-O2", "-fPIC", "-fno-semantic-interposition", "-fvisibility-inlines-hidden"]
     run("c++", "-c", *flags, "tensor.cpp", "engine.cpp", cwd=tmp_path)
-    settings = "OUTPUT=. HEADERS=. TENSOR=tensor.o ENGINE=engine.o NM=nm PUBLIC_NODE=A PRIVATE_NODE=B"
+    settings = "OUTPUT=. HEADERS=. TENSOR=tensor.o ENGINE=engine.o NM=nm C_NODE=A CXX_NODE=B PRIVATE_NODE=C"
     run("cmake", *(f"-D{setting}" for setting in settings.split()), "-P", ROOT / "cmake/exports.cmake", cwd=tmp_path)
     for name, used in (("tensor", []), ("engine", ["./tensor.so"])):
         run("c++", "-shared", f"{name}.o", *used, f"-Wl,--version-script={name}.map", f"-o{name}.so", cwd=tmp_path)

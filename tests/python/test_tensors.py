@@ -187,3 +187,23 @@ def test_errors_are_typed(call, error, built_in, message):
         call()
     assert caught.type is error
     assert isinstance(caught.value, built_in)
+
+
+def test_powers_and_logic_write_in_place():
+    numbers, truths = np.array([2, 3], np.float32), np.array([1, 0, 1], np.int8)
+    x, y = tr.from_dlpack(numbers), tr.from_dlpack(truths)
+    x **= 2
+    y &= tr.tensor([True, True, False])
+    y |= tr.tensor([False, True, False])
+    assert (numbers.tolist(), truths.tolist()) == ([4, 9], [1, 1, 0])
+
+
+def test_within_compile_a_tensor_copies_its_data_at_once():
+    buffer = np.ones(2, np.float32)
+
+    def function(x):
+        first = tr.tensor(buffer)
+        buffer[:] += 1
+        return x + tr.tensor(buffer) - first + tr.cast(tr.tensor([0, 2], tr.i32), tr.f32)
+
+    assert tr.compile(function, tr.zeros((2,)))(tr.zeros((2,))).tolist() == [1, 3]

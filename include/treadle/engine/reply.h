@@ -76,7 +76,7 @@ enum class FinishReason : std::uint8_t {
 struct Reply : Piece {
   /// Nothing in a Stream that has not ended.
   std::optional<FinishReason> finish_reason;
-  /// Give it again to get the same reply.
+  /// If the reply was sampled, this and the same options repeat it.
   std::uint64_t seed = 0;
   std::int64_t prompt_tokens = 0;
   /// Those of the prompt that earlier calls had computed. It is known once the reply has ended.
