@@ -18,6 +18,7 @@ option(TREADLE_GPU "Build the OpenCL, CUDA and HIP back ends, which need no SDK"
 option(TREADLE_VULKAN "With those, build the Vulkan back end if glslc and its headers are found" ON)
 option(TREADLE_MPI "Build the module that splits a model over MPI ranks, if MPI is found" ON)
 option(TREADLE_BUILD_TESTS "Build the tests" OFF)
+option(TREADLE_FUZZ "With the tests, build the fuzzer, which needs clang" OFF)
 option(TREADLE_WERROR "Treat warnings in the source as errors" OFF)
 option(TREADLE_PRECOMPILE "Precompile the common standard headers" OFF)
 cmake_dependent_option(TREADLE_COMMAND "Build the command and its server, with Boost, CLI11, libedit, libcurl and OpenSSL"

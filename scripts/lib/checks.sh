@@ -268,8 +268,10 @@ check_tsan() {
   setarch --addr-no-randomize scripts/test --preset tsan
 }
 
+check_fuzz() { scripts/fuzz; }
+
 check_clang() {
-  require_packages clang
+  require_packages clang-19
   scripts/test --preset clang
 }
 
