@@ -156,3 +156,7 @@ def test_what_is_no_adapter_is_refused_with_advice(treadle, tmp_path):
         assert "folder of a LoRA adapter" in refusal(treadle, path)
     (changed(tmp_path) / TENSORS).rename(tmp_path / "adapter_model.bin")
     assert "save_pretrained()" in refusal(treadle, tmp_path)
+
+
+def test_a_rank_past_the_limit_is_refused(treadle, tmp_path):
+    assert "1 to 16384" in refusal(treadle, changed(tmp_path, {"r": 16385}))

@@ -5,7 +5,6 @@ import json
 import math
 import os
 import random
-import resource
 import shutil
 import signal
 import struct
@@ -13,6 +12,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
+from faults import files_up_to
 
 TESTS = Path(__file__).resolve().parents[1]
 DOWN = "model.layers.0.mlp.down_proj.weight"
@@ -157,12 +157,8 @@ def test_it_never_writes_over_its_input(treadle, model, out, tmp_path):
 
 
 def test_being_killed_while_writing_leaves_nothing(treadle, model, out):
-    def die_past_100_kb():
-        resource.setrlimit(resource.RLIMIT_FSIZE, (100_000, 100_000))
-        resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
-
     command = [treadle.path, "convert", model, out, "--type", "f16"]
-    done = subprocess.run(command, preexec_fn=die_past_100_kb, capture_output=True)
+    done = subprocess.run(command, preexec_fn=files_up_to(100_000, kills=True), capture_output=True)
     assert done.returncode == -signal.SIGXFSZ
     assert not os.listdir(out.parent)
 
@@ -186,3 +182,13 @@ def test_a_tokenizer_larger_than_the_embedding_is_refused(treadle, tmp_path, out
     message = treadle.error("convert", write_llama(tmp_path / "small", vocabulary=600), out, "--type", "f16")
     assert "604 tokens" in message
     assert "600" in message
+
+
+def test_a_write_that_fails_leaves_the_earlier_file(treadle, model, out):
+    out.write_bytes(b"earlier")
+    command = [treadle.path, "convert", model, out, "--type", "f16"]
+    done = subprocess.run(command, preexec_fn=files_up_to(100_000), capture_output=True)
+    assert done.returncode == 1 and b"cannot write" in done.stderr
+    assert (os.listdir(out.parent), out.read_bytes()) == ([out.name], b"earlier")
+    treadle.output("convert", model, out, "--type", "f16")
+    assert out.read_bytes().startswith(b"GGUF")

@@ -8,7 +8,7 @@ import shutil
 import subprocess
 
 import pytest
-from model_folders import FIXTURES, floats, read_tensors, write_tensors
+from model_folders import FIXTURES, floats, read_tensors, scripted_model, write_tensors
 
 MODELS = FIXTURES / "embedding"
 EMBEDDERS = ["bert", "distilbert", "xlm-roberta", "t5", "qwen3"]
@@ -175,6 +175,7 @@ def test_opens_tensorflows_names_for_norms(embed, changed):
         ("bert", "sentence_bert_config.json", {"query_length": 8}, "query_length"),
         ("qwen3", "sentence_bert_config.json", {"modality_config": {"message": {}}}, "no chat template"),
         ("bert", "config_sentence_transformers.json", {"default_prompt_name": "other"}, "default_prompt_name"),
+        ("bert-ranker", "config.json", {"id2label": None, "num_labels": 65537}, "1 to 65536"),
     ],
 )
 def test_refuses_by_name_what_it_cannot_follow(treadle, changed, name, file, keys, words):
@@ -203,3 +204,10 @@ def test_warns_if_llama_cpp_would_not_follow_a_converted_model(treadle, tmp_path
         return "llama.cpp" in treadle("convert", MODELS / name, tmp_path / "model.gguf", "--type", "f32").stderr
 
     assert [warns(name) for name in ("bert", "distilbert", "distilbert-classifier", "qwen3")] == [True] * 3 + [False]
+
+
+def test_a_model_with_a_vast_context_takes_131072_tokens_by_default(treadle, tmp_path):
+    model = scripted_model()
+    model.config["max_position_embeddings"] = 1 << 18
+    done = treadle("embed", model.save(tmp_path / "model"), "-f", "-", stdin="a" * 131_073)
+    assert done.returncode == 1 and "the model takes 131072" in done.stderr

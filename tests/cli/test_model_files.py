@@ -164,6 +164,12 @@ def test_a_decoder_saved_without_a_head_opens_and_writes_nothing(treadle, tmp_pa
         ("gpt2", {"scale_attn_by_inverse_layer_idx": True}, ["scale_attn_by_inverse_layer_idx"]),
         ("gpt2", {"scale_attn_weights": False}, ["scale_attn_weights"]),
         ("gpt2", {"n_head": 4}, ["15", "4 heads"]),
+        ("llama", {"num_hidden_layers": 1025}, ["num_hidden_layers", "1 to 1024"]),
+        ("llama", {"num_attention_heads": 16385}, ["num_attention_heads", "1 to 16384"]),
+        ("llama", {"hidden_size": 2**24 + 1}, ["hidden_size", f"1 to {2**24}"]),
+        ("llama", {"max_position_embeddings": 2**30 + 1}, ["max_position_embeddings", f"1 to {2**30}"]),
+        ("mixtral", {"num_local_experts": 1025}, ["num_local_experts", "1 to 1024"]),
+        ("mamba", {"state_size": 4097}, ["state_size", "1 to 4096"]),
     ],
 )
 def test_a_configuration_that_cannot_be_followed_is_refused(refusal, name, setting, phrases):

@@ -260,3 +260,32 @@ def test_a_full_disk_is_an_error(treadle, model):
         done = subprocess.run([treadle.path, "run", model, "-p", "Hi"], stdout=full, stderr=subprocess.PIPE)
     assert done.returncode == 1
     assert b"standard output" in done.stderr
+
+
+def test_a_file_or_a_line_one_byte_past_its_limit_is_refused(treadle, model, tmp_path):
+    large = tmp_path / "config.json"
+    with large.open("wb") as file:
+        file.truncate((256 << 20) + 1)
+    assert "larger than the limit" in treadle.error("run", model, "-f", large)
+    assert "larger than the limit" in treadle.error("run", tmp_path, "--tokens", 1)
+    line = "a" * 16_000_001
+    assert "longer than the limit" in treadle.error("embed", FIXTURES / "embedding/bert", "-f", "-", stdin=line)
+
+
+@pytest.mark.parametrize(
+    ("command", "option", "most"),
+    [
+        ("run", "--threads", 1024),
+        ("serve", "--parallel", 4096),
+        ("serve", "--queue", 1 << 20),
+        ("serve", "--max-body-bytes", 256 << 20),
+        ("finetune", "--steps", 10**9),
+        ("bench", "--depth", 1 << 24),
+        ("bench", "--batch", 4096),
+        ("load-test", "--requests", 10**6),
+        ("load-test", "--concurrency", 10_000),
+    ],
+)
+def test_an_option_one_past_its_range_is_refused(treadle, command, option, most):
+    message = treadle.error(command, "http://127.0.0.1" if command == "load-test" else "a", option, most + 1, status=2)
+    assert option in message and str(most) in message

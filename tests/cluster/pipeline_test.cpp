@@ -272,5 +272,11 @@ TEST(Peers, GiveUpOnARankThatIsSilent) {
   EXPECT_GE((mail.queues[{0, 1}].size()), 4) << "it should have sent heartbeats meanwhile";
 }
 
+TEST(Peers, RefuseAMessageThatIsTooLong) {
+  Mail mail;
+  cluster::Peers first(std::make_unique<MailTransport>(mail, 0, 2));
+  EXPECT_TRUE(throws<LimitError>([&] { first.send(1, cluster::Bytes(cluster::kLongestMessage)); }, {"smaller chunk"}));
+}
+
 }  // namespace
 }  // namespace treadle::test

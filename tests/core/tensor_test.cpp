@@ -21,6 +21,7 @@ TEST(Shape, CountsElementsAndRefusesImpossibleSizes) {
   EXPECT_TRUE(throws<ShapeError>([] { Shape{2, -3}.count(); }, {"[2, -3]", "negative"}));
   EXPECT_TRUE(throws<ShapeError>([] { Shape{kHuge, kHuge}.count(); }, {"too many"}));
   EXPECT_TRUE(throws<ShapeError>([] { Shape{1, 1, 1, 1, 1, 1, 1, 1, 1}; }, {"8 axes"}));
+  EXPECT_TRUE(throws<ShapeError>([] { Shape{1LL << 32, 1LL << 31}.count(); }, {"too many elements"}));
 }
 
 TEST(Tensor, DescribesItself) {

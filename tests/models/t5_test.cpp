@@ -135,6 +135,7 @@ TEST(T5Config, SettingsThatMakeNoModelAreRefused) {
   EXPECT_TRUE(throws<FormatError>([] { config_with(R"("relative_attention_max_distance": 16)"); }, {"distance of 16"}));
   EXPECT_TRUE(throws<FormatError>([] { config_with(R"("decoder_start_token_id": 32128)"); }, {"decoder_start_token"}));
   EXPECT_TRUE(throws<FormatError>([] { config_with(R"("num_decoder_layers": 0)"); }, {"num_decoder_layers"}));
+  EXPECT_TRUE(throws<FormatError>([] { config_with(R"("relative_attention_num_buckets": 65537)"); }, {"1 to 65536"}));
 }
 
 TEST(T5Config, AnActivationThatGgufCannotNameIsNotConverted) {

@@ -212,6 +212,7 @@ TEST(Attention, RefusesOperandsThatDoNotFit) {
   EXPECT_TRUE(throws<ValueError>([&] { alibi_slopes(0); }, {"alibi_slopes"}));
   EXPECT_TRUE(throws<ShapeError>([&] { decomposed_positions(q, noise({3, 8}, 1), noise({5, 8}, 1)); }, {"2 by 3"}));
   EXPECT_TRUE(throws<ShapeError>([&] { decomposed_positions(q, noise({2, 8}, 1), noise({5, 8}, 1)); }, {"vertical"}));
+  EXPECT_TRUE(throws<LimitError>([] { alibi_slopes((1 << 20) + 1); }, {"2^20"}));
 }
 
 TEST(Attention, RefusesOptionsThatMakeNoSense) {
