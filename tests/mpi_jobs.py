@@ -14,7 +14,7 @@ OPTIONS = """--oversubscribe --bind-to none --mca pml ob1 --mca oob_tcp_if_inclu
 
 def mpirun(treadle, ranks, wire="vader"):
     """What goes before the program in a command. `wire` is "vader", which is shared memory, or "tcp"."""
-    if not shutil.which("mpirun") or not (treadle.path.parents[1] / "lib/treadle/treadle-mpi.so").exists():
+    if not shutil.which("mpirun") or not (treadle.path.parents[1] / "lib/treadle/mpi/transport.so").exists():
         pytest.skip("the MPI module is not built, or there is no mpirun")
     return ["mpirun", *OPTIONS.split(), "--mca", "btl", f"self,{wire}", "-n", str(ranks)]
 

@@ -22,7 +22,7 @@ int number_in(const char* variable) {
 
 /// The same in a build folder and under an installation's prefix.
 std::filesystem::path module_path() {
-  return std::filesystem::read_symlink("/proc/self/exe").parent_path().parent_path() / "lib/treadle/treadle-mpi.so";
+  return std::filesystem::read_symlink("/proc/self/exe").parent_path().parent_path() / "lib/treadle/mpi/transport.so";
 }
 
 }  // namespace

@@ -37,7 +37,7 @@ class Transport {
   virtual void close() = 0;
 };
 
-/// All that the module treadle-mpi.so exports. The caller owns the result. The number changes with the class above.
+/// All that the MPI module exports. The caller owns the result. The number changes with the class above.
 extern "C" Transport* treadle_mpi_transport_1();
 
 }  // namespace treadle::cluster

@@ -1,7 +1,7 @@
 treadle_layer(hub
   SOURCES
     cache.cpp
-    hub.cpp
+    hub.cpp hub_name.cpp
     settings.cpp
   USES treadle_base
   PRIVATE treadle_io)

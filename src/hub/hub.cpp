@@ -16,6 +16,7 @@
 #include "base/files.h"
 #include "base/log.h"
 #include "hub/cache.h"
+#include "hub/hub_name.h"
 #include "hub/remote.h"
 #include "hub/settings.h"
 #include "io/gguf.h"
@@ -28,7 +29,6 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr bool kCanDownload = TREADLE_DOWNLOADS != 0;
-constexpr std::string_view kScheme = "hf://";
 constexpr const char* kConfigName = "config.json";
 constexpr std::array kOptionalNames{
     "generation_config.json",  "tokenizer.json",     "tokenizer_config.json",
@@ -36,50 +36,6 @@ constexpr std::array kOptionalNames{
     "chat_template.jinja",     "chat_template.json", "additional_chat_templates/tool_use.jinja"};
 constexpr const char* kModuleListName = "modules.json";
 constexpr std::size_t kMostModules = 64;
-
-/// `owner/name`, and the file after the colon if there is one.
-struct HubName {
-  std::string repository;
-  std::string file;
-};
-
-std::optional<HubName> parse_hub_name(std::string_view text) {
-  const std::size_t colon = text.find(':');
-  const std::string_view repository = text.substr(0, colon);
-  const std::size_t slash = repository.find('/');
-  // The cache writes the slash as two hyphens, which is why the hub forbids those.
-  if (slash == std::string_view::npos || repository.find("--") != std::string_view::npos ||
-      !is_plain_name(repository.substr(0, slash)) || !is_plain_name(repository.substr(slash + 1))) {
-    return std::nullopt;
-  }
-  if (colon == std::string_view::npos) return HubName{std::string(repository)};
-  const std::string_view file = text.substr(colon + 1);
-  if (!stays_inside_folder(file))
-    fail<ValueError>("{} must name a file of the repository after its colon", printable(text));
-  return HubName{std::string(repository), std::string(file)};
-}
-
-/// The hub name in an argument that is no existing path. Throws FileError if it looks like a mistyped path instead.
-HubName hub_name_of(std::string_view model, const fs::path& cache) {
-  const bool is_explicit = model.starts_with(kScheme);
-  const std::optional<HubName> name = parse_hub_name(model.substr(is_explicit ? kScheme.size() : 0));
-  if (name && (is_explicit || !name->file.empty())) return *name;
-
-  const std::string shown = display_name(model);
-  const fs::path extension = fs::path(model).extension();
-  if (!name || extension == ".gguf" || extension == ".safetensors" || extension == ".bin" || extension == ".json") {
-    fail<FileError>(
-        "cannot open {}: no such file or folder. A model on the hub is named owner/name or "
-        "owner/name:FILE.gguf.",
-        shown);
-  }
-  std::error_code error;
-  if (fs::is_directory(fs::path(model).parent_path(), error) && !RepositoryCache(cache, model).latest_commit()) {
-    fail<FileError>("cannot open {}: no such file or folder. For the model of that name on the hub, write {}{}.", shown,
-                    kScheme, shown);
-  }
-  return *name;
-}
 
 /// The files that a sentence-transformers module list may need. A module that has no settings has no folder.
 std::vector<std::string> module_files(const fs::path& list, ModelFiles needed) {

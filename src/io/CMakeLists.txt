@@ -8,6 +8,7 @@ treadle_layer(io
     gguf_metadata.cpp
     gguf_writer.cpp
     json.cpp
+    json_value.cpp
     mapped_tensor.cpp
     safetensors.cpp
     safetensors_writer.cpp

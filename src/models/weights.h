@@ -45,9 +45,6 @@ class Weights {
   bool has(const std::string& module) const { return has_tensor(module + ".weight"); }
   bool has_tensor(const std::string& name) const { return checkpoint_.find(name) != nullptr; }
 
-  /// If not, the weights have not been through WeightSpec::to_gguf.
-  bool is_in_gguf_order() const { return checkpoint_.gguf() != nullptr; }
-
   /// By the name of the tensor itself: f32 if it is a vector, and otherwise packed.
   Tensor tensor(const std::string& name) const;
   /// The same for `count` indices along one axis.

@@ -153,7 +153,9 @@ class Chat {
   }
 
   std::vector<TokenId> encode(const MarkedText& text) const {
-    return form_.parse_special ? form_.tokenizer.encode(text.text) : form_.tokenizer.encode(text);
+    // As in a chat with the model, the start token is the template's to write.
+    constexpr EncodeOptions options{.add_special = false};
+    return form_.parse_special ? form_.tokenizer.encode(text.text, options) : form_.tokenizer.encode(text, options);
   }
 
   bool is_end(TokenId token) const { return std::ranges::count(form_.end_tokens, token) > 0; }

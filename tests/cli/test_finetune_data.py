@@ -8,7 +8,7 @@ from training_cases import chat, letter_model, write_lines
 
 TURN = "{{ m.role }}:{{ m.content }}{{ eos_token }}{{ '\n' }}"
 OPENING = "{{ 'assistant:' if add_generation_prompt }}"
-PLAIN = "{% for m in messages %}" + TURN + "{% endfor %}" + OPENING
+PLAIN = "{{ bos_token }}{% for m in messages %}" + TURN + "{% endfor %}" + OPENING
 CALL = {"type": "function", "function": {"name": "weigh", "arguments": '{"what": "yarn"}'}}
 PARAMETERS = {"type": "object", "properties": {"what": {"type": "string", "description": "The thing"}}}
 TOOL = {"type": "function", "function": {"name": "weigh", "description": "In kg", "parameters": PARAMETERS}}
@@ -76,7 +76,7 @@ def test_a_reply_follows_its_real_prompt_where_the_template_moves_the_system_mes
         "{% else %}{{ m.content + eos_token }}{% endif %}{% endfor %}"
     )
     example = {"messages": [{"role": "system", "content": "S"}, *chat("a", "b", "c", "d")["messages"]]}
-    assert passages(example, template) == [["<s>[Sa]", "b</s>"], ["<s>[a]b</s>[Sc]", "d</s>"]]
+    assert passages(example, template) == [["[Sa]", "b</s>"], ["[a]b</s>[Sc]", "d</s>"]]
 
 
 def test_an_opening_that_finished_replies_lack_is_left_out(passages):
@@ -87,7 +87,7 @@ def test_an_opening_that_finished_replies_lack_is_left_out(passages):
 def test_the_next_turns_marker_is_learned_where_it_ends_a_reply(passages):
     template = "{% for m in messages %}{{ eos_token if m.role == 'user' else '>' }}{{ m.content }}{% endfor %}"
     template += "{{ '>' if add_generation_prompt }}"
-    assert passages(chat("a", "b", "c", "d"), template) == [["<s></s>a>", "b</s>", "c>", "d</s>"]]
+    assert passages(chat("a", "b", "c", "d"), template) == [["</s>a>", "b</s>", "c>", "d</s>"]]
 
 
 def tool_chat():
@@ -104,7 +104,7 @@ def test_calls_are_learned_and_their_results_are_not(passages):
     calls = "{% for call in m.tool_calls %}{{ call.function.arguments.what }}{% endfor %}{{ m.content }}"
     template = "{{ tools[0].function.name }}{{ mood }} " + PLAIN.replace("{{ m.content }}", calls)
     assert passages(tool_chat() | {"chat_template_kwargs": {"mood": "!"}}, template) == [
-        ["<s>weigh! user:heavy?</s>\nassistant:", "yarn</s>", "\ntool:3 kg</s>\nassistant:", "Quite.</s>"]
+        ["weigh! <s>user:heavy?</s>\nassistant:", "yarn</s>", "\ntool:3 kg</s>\nassistant:", "Quite.</s>"]
     ]
 
 

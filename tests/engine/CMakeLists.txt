@@ -19,6 +19,8 @@ treadle_test(engine
     warm_step_test.cpp
   USES treadle_random_model)
 
+treadle_test(resources SOURCES resources_test.cpp USES treadle_random_model)
+
 treadle_test(model_nodes SOURCES model_nodes_test.cpp USES treadle_random_model treadle_conformance)
 
 treadle_test(batcher SOURCES batcher_state_test.cpp batcher_test.cpp generation_test.cpp USES treadle_random_model)

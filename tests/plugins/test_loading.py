@@ -143,3 +143,8 @@ def test_every_op_that_has_kernels_is_listed(treadle):
     listed = treadle.output("ops", "list")
     assert set(re.findall(r"^(\w+): ", listed, re.MULTILINE)) == defined - {"to"}
     assert "\n  pairing: text, half interleaved\n" in listed
+
+
+def test_nothing_that_treadle_itself_puts_among_the_plug_ins_is_refused(treadle):
+    done = treadle.run("devices")
+    assert "is refused" not in done.stdout + done.stderr

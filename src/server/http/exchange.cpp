@@ -133,7 +133,6 @@ Responder::Responder(std::shared_ptr<Exchange> exchange) : owner_(std::make_shar
 }
 
 void Responder::send(Response response) const { owner_->exchange->send(std::move(response)); }
-void Responder::start_events() const { owner_->exchange->stream({}, false); }
 bool Responder::send_event(std::string_view data) const { return owner_->exchange->stream(event_text(data), false); }
 void Responder::finish() const { owner_->exchange->stream({}, true); }
 void Responder::fail(const std::exception& error) const { owner_->exchange->fail(error); }

@@ -53,9 +53,8 @@ class Responder {
   void send(Response response) const;
   void send_json(std::string body) const { send({.body = std::move(body)}); }
 
-  /// Sends status 200 and the headers of a stream. The first event does so too.
-  void start_events() const;
-  /// Sends `data` as one event. False if the client has left, or is now dropped for being too far behind.
+  /// Sends `data` as one event, and before the first the headers of a stream. False if the client has left, or is now
+  /// dropped for being too far behind.
   bool send_event(std::string_view data) const;
   /// Ends the stream. It does not send "[DONE]".
   void finish() const;
