@@ -23,6 +23,7 @@ OPTIONAL = {"RelativePositions.queries", "LstmWeights.bias_ih", "LstmWeights.bia
 ARGUMENTS = {
     "float": ("Number", "static_cast<float>({}.value)"),
     "double": ("Number", "{}.value"),
+    "std::filesystem::path": ("Path", "{}.value"),
     "Shape": ("Sizes", "to_shape({})"),
     "Size2d": ("Sizes2d", "to_size2d({})"),
     "Device": ("DeviceChoice", "to_device({})"),
@@ -132,7 +133,7 @@ class Generator:
 
     def source(self) -> str:
         bindings = list(self.bindings())
-        includes = ["<array>", "<nanobind/stl/filesystem.h>", "<nanobind/stl/map.h>", '"arguments.h"']
+        includes = ["<array>", "<nanobind/stl/map.h>", '"arguments.h"']
         includes += [f'"treadle/{header}"' for header in self.declared.headers]
         lines = [f"// {NOTICE}", *(f"#include {header}" for header in includes)]
         lines += ["namespace nanobind::detail {", "using namespace treadle;", *self.casters(), "}"]

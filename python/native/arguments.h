@@ -3,6 +3,7 @@
 // How values pass between Python and the public headers.
 
 #include <nanobind/nanobind.h>
+#include <nanobind/stl/filesystem.h>
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/pair.h>
 #include <nanobind/stl/string.h>
@@ -11,6 +12,7 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <filesystem>
 #include <string>
 #include <type_traits>
 #include <variant>
@@ -30,6 +32,7 @@ struct Plain {
 };
 
 using Number = Plain<double>;
+using Path = Plain<std::filesystem::path>;
 using TensorList = Plain<std::vector<Tensor>>;
 
 /// Python's Device.
@@ -61,7 +64,10 @@ namespace nanobind::detail {
 
 template <class T>
 struct type_caster<treadle::python::Plain<T>> {
-  NB_TYPE_CASTER(treadle::python::Plain<T>, make_caster<T>::Name)
+  // nanobind's name for a path lacks the argument that strict mypy asks for.
+  NB_TYPE_CASTER(treadle::python::Plain<T>,
+                 (const_name<std::is_same_v<T, std::filesystem::path>>(const_name("str | os.PathLike[str]"),
+                                                                       make_caster<T>::Name)))
 
   bool from_python(handle source, std::uint32_t flags, cleanup_list* cleanup) noexcept {
     make_caster<T> caster;

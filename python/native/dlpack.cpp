@@ -187,7 +187,10 @@ Tensor from_capsule(const nb::capsule& capsule) {
 
 void bind_dlpack(nb::module_& module, nb::class_<Tensor>& tensor) {
   tensor.def("__dlpack__", to_capsule, nb::kw_only(), "stream"_a = nb::none(), "max_version"_a = nb::none(),
-             "dl_device"_a = nb::none(), "copy"_a = nb::none(), "For another library's from_dlpack().");
+             "dl_device"_a = nb::none(), "copy"_a = nb::none(),
+             nb::sig("def __dlpack__(self, *, stream: object = None, max_version: tuple[int, int] | None = None, "
+                     "dl_device: tuple[int, int] | None = None, copy: bool | None = None) -> typing.Any"),
+             "For another library's from_dlpack().");
   tensor.def("__dlpack_device__", dlpack_device, "DLPack's device type and number.");
   tensor.def("__array__", to_numpy, "dtype"_a = nb::none(), "copy"_a = nb::none(),
              nb::sig("def __array__(self, dtype: typing.Any = None, copy: bool | None = None) -> typing.Any"),
