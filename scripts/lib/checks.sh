@@ -226,8 +226,8 @@ check_module() {
   PYTHONPATH=$root/build/python python3 -m pytest -q tests/python
   if $sample; then return; fi
 
-  # With the flags of build/, ccache has most of the objects.
-  export CMAKE_ARGS=-DTREADLE_WERROR=ON
+  # With the compiler and the flags of build/, ccache has most of the objects.
+  export CXX=c++ CMAKE_ARGS=-DTREADLE_WERROR=ON
   local place=$root/build/installs
   rm -rf "$place"
   mkdir "$place"
