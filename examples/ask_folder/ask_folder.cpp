@@ -11,6 +11,7 @@
 #include <iostream>
 #include <iterator>
 #include <numeric>
+#include <ranges>
 #include <string>
 #include <vector>
 
@@ -103,7 +104,7 @@ std::vector<const Passage*> find_sources(const Model& embedder, const Model& rer
 void answer(const Model& writer, const std::vector<const Passage*>& sources, const std::string& question) {
   // The best comes last, next to the question.
   std::string message;
-  for (auto source = sources.rbegin(); source != sources.rend(); ++source) message += (*source)->text + "\n\n";
+  for (const auto& source : std::views::reverse(sources)) message += source->text + "\n\n";
   message += "Answer briefly from the text above. " + question;
 
   const auto print = [](const Piece& piece) { std::cout << piece.text << std::flush; };

@@ -8,7 +8,7 @@ static treadle_cancellation* interrupted;
 
 static void on_interrupt(int number) {
   (void)number;
-  treadle_cancel(interrupted);
+  treadle_cancel(interrupted);  // NOLINT(bugprone-signal-handler): it only sets an atomic flag.
 }
 
 static bool print_piece(void* out, const treadle_reply* piece) {

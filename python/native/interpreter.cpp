@@ -114,6 +114,7 @@ void translate(const std::exception_ptr& thrown, void* /*payload*/) {
 
 WithoutGil::WithoutGil() { release_gil(); }
 
+// NOLINTNEXTLINE(bugprone-unsafe-to-allow-exceptions): see the header.
 WithoutGil::~WithoutGil() noexcept(false) {
   take_gil();
   try {

@@ -33,8 +33,8 @@ def write_modules(folder: Path) -> None:
 
 
 def module_options(entry: Entry, folder: Path) -> list[str]:
-    # Kernels read few of those headers.
-    if "-DTREADLE_ISA=" in entry["command"]:
+    # Kernels read few of those headers, and C none.
+    if "-DTREADLE_ISA=" in entry["command"] or entry["file"].endswith(".c"):
         return []
     name = "test" if entry["file"].endswith("_test.cpp") else "source"
     places = [f"-fmodule-map-file={folder / name}.modulemap", f"-fmodules-cache-path={folder / 'compiled'}"]

@@ -204,7 +204,7 @@ const treadle_reply* hand_over(engine::Reply reply) {
     engine::Reply reply;
     PieceArrays arrays{reply};
   };
-  const std::shared_ptr<Storage> kept(new Storage{std::move(reply)});
+  const auto kept = std::make_shared<Storage>(Storage{std::move(reply)});
   treadle_reply view = kept->arrays.view();
   view.finish_reason = static_cast<treadle_finish_reason>(1 + static_cast<int>(*kept->reply.finish_reason));
   view.seed = kept->reply.seed;

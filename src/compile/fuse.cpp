@@ -46,7 +46,7 @@ struct Draft {
 std::optional<Draft<AffineNorm>> as_norm(const Rewriter& graph, std::optional<std::size_t> index) {
   if (!index) return std::nullopt;
   const Node& node = *graph.node(*index);
-  if (const auto* norm = node.op.as<ops::Norm>()) return {{*index, {*norm}, node.inputs}};
+  if (const auto* norm = node.op.as<ops::Norm>()) return {{*index, AffineNorm{*norm}, node.inputs}};
   if (const auto* norm = node.op.as<AffineNorm>()) return {{*index, *norm, node.inputs}};
   return std::nullopt;
 }
@@ -54,7 +54,7 @@ std::optional<Draft<AffineNorm>> as_norm(const Rewriter& graph, std::optional<st
 std::optional<Draft<FusedLinear>> as_linear(const Rewriter& graph, std::optional<std::size_t> index) {
   if (!index) return std::nullopt;
   const Node& node = *graph.node(*index);
-  if (node.op.as<ops::Linear>() != nullptr) return {{*index, {{Product{.weight = 1}}}, node.inputs}};
+  if (node.op.as<ops::Linear>() != nullptr) return {{*index, FusedLinear{{Product{.weight = 1}}}, node.inputs}};
   if (const auto* linear = node.op.as<FusedLinear>()) return {{*index, *linear, node.inputs}};
   return std::nullopt;
 }
@@ -189,7 +189,7 @@ bool rope_into_write_cache(Rewriter& graph, std::size_t index, const Node& node)
   const Node& first = *graph.node(*producer);
   const auto* rope = first.op.as<ops::Rope>();
   if (rope == nullptr) return false;
-  Draft<ops::RopeWriteCache> write{index, {*rope}, node.inputs};
+  Draft<ops::RopeWriteCache> write{index, ops::RopeWriteCache{*rope}, node.inputs};
   write.inputs[ops::WriteCache::kKeys] = first.inputs[0];
   write.add_input(first.inputs[1]);
   return graph.merge(index, {*producer}, write.yielding(node.outputs));

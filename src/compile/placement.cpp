@@ -150,13 +150,13 @@ class Placer {
 
   /// Each device packs in its own way, so what is packed travels unpacked.
   void transfer(const Tensor& source, const Tensor& destination) {
-    if (!source.is_packed()) return placement_.nodes.push_back({{ops::Transfer{}, {source}, {destination}}});
+    if (!source.is_packed()) return placement_.nodes.push_back({Node{ops::Transfer{}, {source}, {destination}}});
     const Layout dense = dense_layout(source.dtype(), source.shape());
     const Tensor sent = stand_in(dense, source.device());
     const Tensor received = stand_in(dense, destination.device());
-    placement_.nodes.push_back({{ops::Copy{}, {source, sent}, {sent}}});
+    placement_.nodes.push_back({Node{ops::Copy{}, {source, sent}, {sent}}});
     transfer(sent, received);
-    placement_.nodes.push_back({{ops::Copy{}, {received, destination}, {destination}}});
+    placement_.nodes.push_back({Node{ops::Copy{}, {received, destination}, {destination}}});
   }
 
   Device* fallback_;

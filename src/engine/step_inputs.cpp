@@ -63,8 +63,8 @@ CachedBatch StepInputs::batch(const Bucket& bucket, std::span<const LayerState> 
     };
     const auto places_of = [&](int rows) -> RowPlaces {
       const Tensor sequences = list_of(rows, rows + kSequences);
-      return {{list_of(rows, rows + kPositions), sequences, table_of(pool_of(states[layer]))},
-              {list_of(rows, rows + kSourceEnds), sequences, table_of(kSourcePool)}};
+      return {TokenPlaces{list_of(rows, rows + kPositions), sequences, table_of(pool_of(states[layer]))},
+              TokenPlaces{list_of(rows, rows + kSourceEnds), sequences, table_of(kSourcePool)}};
     };
 
     if (!tokens) tokens = list_of(kAll, kTokens);

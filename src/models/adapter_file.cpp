@@ -169,7 +169,7 @@ class AdapterReader {
   }
 
   Tensor replacement(const WeightSpec& spec, const std::string& name) {
-    const Tensor weight = from_folder(spec, take(name, spec.sources.front().shape));
+    Tensor weight = from_folder(spec, take(name, spec.sources.front().shape));
     if (checkpoint_.gguf() == nullptr) return weight;
     // A GGUF file no longer says how its converter scaled such a model's last norm.
     if (checkpoint_.config().family->structure == Structure::encoder_decoder) {

@@ -230,7 +230,7 @@ Family gemma4_family() {
       .norm_epsilon = {"rms_norm_eps", "attention.layer_norm_rms_epsilon", 1e-6},
       .activation = {"hidden_activation", Activation::gelu_tanh},
       .positions = Positions::rotary,
-      .rope = {.base = 1'000'000, .window_base = 10'000},
+      .rope = {.base = 1'000'000, .window_base = 10'000},  // NOLINT(custom-unnamed-inner-aggregate): only numbers.
       .windows = WindowRule{.fallback = 512, .period = kGlobalPeriod},
       // Images may look both ways, which leaves text as it is.
       .fixed_settings = {{"use_bidirectional_attention", "\"vision\""}, {"mlp_bias", "false"}},

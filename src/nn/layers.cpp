@@ -151,8 +151,8 @@ Lstm make_lstm(const Parameters& own, std::int64_t in, std::int64_t width, Bias 
   require_sizes("make_lstm", {in, width});
   const Start start = start_for(width);
   const std::int64_t gates = Shape{4, width}.count();
-  return {{own.get("weight_ih_l0", {gates, in}, start), own.get("weight_hh_l0", {gates, width}, start),
-           bias_of(own, "bias_ih_l0", bias, gates, start), bias_of(own, "bias_hh_l0", bias, gates, start)}};
+  return {LstmWeights{own.get("weight_ih_l0", {gates, in}, start), own.get("weight_hh_l0", {gates, width}, start),
+                      bias_of(own, "bias_ih_l0", bias, gates, start), bias_of(own, "bias_hh_l0", bias, gates, start)}};
 }
 
 }  // namespace treadle

@@ -197,7 +197,7 @@ LstmResult lstm(const Tensor& x, const LstmWeights& weights, const LstmState& st
   const std::vector<Tensor> inputs{linear(operands.floats("the input", x, input), weights.weight_ih), weights.weight_hh,
                                    bias, hidden, cell};
   const std::vector<Tensor> results = apply_all(Lstm{std::ranges::any_of(inputs, Recorder::is_followed)}, inputs);
-  return {cast(results[Lstm::kOutput], x.dtype()), {results[Lstm::kLastHidden], results[Lstm::kLastCell]}};
+  return {cast(results[Lstm::kOutput], x.dtype()), LstmState{results[Lstm::kLastHidden], results[Lstm::kLastCell]}};
 }
 
 }  // namespace treadle

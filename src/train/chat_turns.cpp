@@ -29,6 +29,8 @@ std::string without_spaces(std::string text) {
   return text;
 }
 
+bool has_text(const Json& value) { return value.is_string() && !value.get_ref<const std::string&>().empty(); }
+
 /// Appends all of `source` from byte `first` on.
 void append(MarkedText& text, const MarkedText& source, std::size_t first) {
   const std::size_t base = text.text.size();
@@ -108,8 +110,7 @@ class Chat {
   /// A template has dropped a text if a change to it changes nothing.
   void refuse_dropped_parts(std::size_t reply) const {
     const auto require = [&](std::size_t index, const Json::json_pointer& part) {
-      if (!messages_[index].contains(part) || !messages_[index][part].is_string() || messages_[index][part] == "")
-        return;
+      if (!messages_[index].contains(part) || !has_text(messages_[index][part])) return;
       const bool is_prompt = index < reply;
       std::vector<Json> rest(messages_.begin() + index, messages_.begin() + reply + (is_prompt ? 0 : 1));
       const std::string before = render(index, rest, is_prompt).text;
@@ -119,7 +120,7 @@ class Chat {
                        fmt::format("has {}, which the chat template would drop", part.to_string().substr(1)));
     };
     const Json& message = messages_[reply];
-    if (message["content"] == "" && message["tool_calls"].is_null()) {
+    if (!has_text(message["content"]) && message["tool_calls"].is_null()) {
       throw FieldError(given_[reply], R"(has neither content nor tool_calls. Give it "weight": 0 to keep it)");
     }
     for (const char* name : {"reasoning_content", "thinking", "reasoning"}) {

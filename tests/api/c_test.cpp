@@ -167,6 +167,7 @@ TEST(C, IsCancelledByTheFlagOrByEitherCallback) {
 
   options.on_piece = [](void*, const treadle_reply*) { return false; };
   EXPECT_EQ(generate(), TREADLE_CANCELLED);
+  // NOLINTNEXTLINE(bugprone-std-exception-baseclass): a host may throw anything.
   options.on_piece = [](void*, const treadle_reply*) -> bool { throw 1; };
   EXPECT_TRUE(fails(generate(), TREADLE_ERROR_OTHER, "callback"));
   options.on_piece = nullptr;

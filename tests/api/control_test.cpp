@@ -54,7 +54,8 @@ class EachLongCall : public testing::TestWithParam<LongCall> {
     int late_reports = -1;
     const auto on_progress = [&](const Progress& progress) {
       const bool is_midway = progress.stage == call.stage && progress.done > 0 && progress.done < progress.total / 2;
-      if ((is_midway || late_reports >= 0) && ++late_reports == 0) stop();
+      if (!is_midway && late_reports < 0) return;
+      if (++late_reports == 0) stop();
     };
     EXPECT_THROW(call.run(model, {&cancellation, on_progress}), Thrown);
     EXPECT_EQ(late_reports, 0);
@@ -92,6 +93,7 @@ TEST_P(EachLongCall, IsCancelledFromASignalHandler) {
 
 TEST_P(EachLongCall, PassesOnWhatACallbackThrows) {
   struct Foreign {};
+  // NOLINTNEXTLINE(bugprone-std-exception-baseclass): a host may throw anything.
   expect_stopped_by<Foreign>([] { throw Foreign(); });
   expect_stopped_by<NetworkError>([] { throw NetworkError("the callback's own"); });
 }

@@ -12,7 +12,7 @@ namespace {
 
 /// A task that calls `work` with the index of each row of `y`.
 template <class Work>
-Task for_each_row(const Tensor& y, Work work) {
+Task for_each_row(const Tensor& y, const Work& work) {
   return [rows = row_count(y), work] {
     for (std::int64_t row = 0; row < rows; ++row) work(row);
     return Status::ok;

@@ -43,7 +43,7 @@ Batches routed(Recipe& recipe, const Layout& ids, const Shape& weight) {
 /// Input 0 times a weight, with no epilogue.
 void write_plain(Recipe& recipe, const NodeSpec& spec, const Batches& batches, const Layout& weight, Operand source) {
   Products products(recipe, spec.inputs[0], batches, spec.outputs[0].dtype);
-  products.add({.weight = {weight, source}, .result = output(0)});
+  products.add({.weight = Factor{weight, source}, .result = output(0)});
   products.write();
 }
 

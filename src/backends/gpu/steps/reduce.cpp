@@ -22,7 +22,7 @@ void write_reduce(Recipe& recipe, const NodeSpec& spec) {
   const ops::Reduction reduction = spec.op.as<ops::Reduce>()->reduction;
   const Variant variant{"reduce.cl", {{"SUMMING", summing_for(reduction, spec.inputs[0].dtype)}}};
   const View x = rows_of(spec.inputs[0]);
-  ReduceCall call{.x = {x},
+  ReduceCall call{.x = TeamRows{x},
                   .terms = x.width,
                   .across_rows = x.axes > 0 && x.strides[0] < x.step,
                   .reduction = static_cast<i32>(reduction)};

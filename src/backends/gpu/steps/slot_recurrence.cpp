@@ -51,19 +51,19 @@ void write_slot_scan(Recipe& recipe, const NodeSpec& spec) {
   };
   const auto by_token = [&](int input) { return strides(input, 1, 0); };
   const SlotScanCall call{places_of(spec),
-                          {.batch = state[1] / groups,
-                           .heads = groups,
-                           .values = state[3],
-                           .strips = ceil_divide(state[3], Variant::kGroupSize / lanes),
-                           .keys = static_cast<i32>(state[2]),
-                           .lanes = static_cast<i32>(lanes),
-                           .q = by_token(In::kQ),
-                           .k = by_token(In::kK),
-                           .v = by_token(In::kV),
-                           .state = strides(In::kState, 1, 2),
-                           .decay_or_step = by_token(In::kDecay),
-                           .a_or_rate = is_selective ? strides(In::kRate, 0, 1) : by_token(In::kA),
-                           .b = by_token(is_selective ? In::kK : In::kB)}};
+                          StateScanCall{.batch = state[1] / groups,
+                                        .heads = groups,
+                                        .values = state[3],
+                                        .strips = ceil_divide(state[3], Variant::kGroupSize / lanes),
+                                        .keys = static_cast<i32>(state[2]),
+                                        .lanes = static_cast<i32>(lanes),
+                                        .q = by_token(In::kQ),
+                                        .k = by_token(In::kK),
+                                        .v = by_token(In::kV),
+                                        .state = strides(In::kState, 1, 2),
+                                        .decay_or_step = by_token(In::kDecay),
+                                        .a_or_rate = is_selective ? strides(In::kRate, 0, 1) : by_token(In::kA),
+                                        .b = by_token(is_selective ? In::kK : In::kB)}};
   const int slots = static_cast<int>(spec.inputs.size()) - 1;
   recipe.launch({"slot_scan.cl", {{"FORM", static_cast<std::int64_t>(form)}, {"KEYS_EACH", keys_each}}}, "slot_scan",
                 std::min(call.places.tokens, call.places.slots) * state[1] * call.scan.strips,
