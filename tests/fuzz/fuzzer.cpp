@@ -26,7 +26,7 @@ class JsonMutator {
 
   void change(Json& document) {
     Json& value = pick(document);
-    if (one_in(5)) {
+    if (one_in(5) || value.is_null() || value.is_number_float()) {
       value = odd_value();
     } else if (one_in(6)) {
       value = Json(pick(one_in(2) ? document : earlier));
@@ -40,10 +40,8 @@ class JsonMutator {
       value.erase(any_of(value));
     } else if (value.is_array()) {
       value.push_back(Json(value.empty() ? pick(document) : *any_of(value)));
-    } else if (value.is_object()) {
-      add_member(value);
     } else {
-      value = odd_value();
+      add_member(value);
     }
     if (one_in(16)) earlier = document;
   }

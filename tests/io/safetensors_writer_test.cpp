@@ -94,7 +94,7 @@ TEST_F(SafetensorsWriter, RefusesWhatTheFormatCannotHoldAndLeavesTheOldFile) {
 }
 
 TEST_F(SafetensorsWriter, RefusesAHeaderPastTheFormatsLimit) {
-  const std::string text(100'000'000, 'a');
+  const std::string text(100'000'000, 'a');  // NOLINT(bugprone-string-constructor): that is the limit.
   EXPECT_TRUE(throws<LimitError>([&] { save_safetensors(path, {}, {{"key", text}}); }, {"header"}));
   EXPECT_TRUE(folder.names().empty());
 }

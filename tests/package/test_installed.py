@@ -1,6 +1,7 @@
 """The installed command runs a model, and programs are built against the installed libraries and run."""
 
 import json
+import re
 import shutil
 
 import pytest
@@ -87,7 +88,9 @@ def test_the_example_with_three_models(tmp_path):
 
 def test_the_example_back_end(tmp_path):
     folder = built_example("operator_library", tmp_path)
-    assert "Paris" in answer(tmp_path, "--device", "mock:0", TREADLE_PLUGIN_PATH=folder)
+    assert "Paris" in answer(tmp_path, "--device", "mock:0", "--strict", "-c", "64", TREADLE_PLUGIN_PATH=folder)
+    report = run(TREADLE, "ops", "test", "-b", "mock:0", cwd=tmp_path, TREADLE_PLUGIN_PATH=folder)
+    assert re.search(r"\b[1-9]\d* passed, 0 failed", report)
 
 
 def test_the_command_finds_the_blas_plug_in(tmp_path):

@@ -88,6 +88,7 @@ void add_timed_convolution(Cases& cases, const Convolution& c, std::int64_t plac
 
 }  // namespace
 
+// NOLINTBEGIN(custom-unnamed-inner-aggregate): the options hold only numbers.
 void add_convolution_cases(Cases& cases) {
   // Rows that continue each other and rows that do not, shorter and longer than a vector, at each kind of stride.
   const std::array<Conv2dOptions, 7> motions{{{},
@@ -155,5 +156,6 @@ void add_convolution_cases(Cases& cases) {
   add_timed_convolution(cases, {{8, 144, 56, 56}, {144, 1, 3, 3}, {.padding = 1, .groups = 144}}, 3136, true);
   add_timed_convolution(cases, {{4, 128, 32, 32}, {128, 64, 4, 4}, {.stride = 2, .padding = 1}, true}, 1024);
 }
+// NOLINTEND(custom-unnamed-inner-aggregate)
 
 }  // namespace treadle::conformance
