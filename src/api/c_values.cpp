@@ -200,11 +200,16 @@ const treadle_text* hand_over(std::string text, engine::Tokens tokens) {
 }
 
 const treadle_reply* hand_over(engine::Reply reply) {
+  // `arrays` points into `reply`, so it must stay where it is made.
   struct Storage {
+    explicit Storage(engine::Reply whole) : reply(std::move(whole)) {}
+    Storage(const Storage&) = delete;
+    Storage& operator=(const Storage&) = delete;
+
     engine::Reply reply;
     PieceArrays arrays{reply};
   };
-  const auto kept = std::make_shared<Storage>(Storage{std::move(reply)});
+  const auto kept = std::make_shared<Storage>(std::move(reply));
   treadle_reply view = kept->arrays.view();
   view.finish_reason = static_cast<treadle_finish_reason>(1 + static_cast<int>(*kept->reply.finish_reason));
   view.seed = kept->reply.seed;

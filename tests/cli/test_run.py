@@ -287,5 +287,6 @@ def test_a_file_or_a_line_one_byte_past_its_limit_is_refused(treadle, model, tmp
     ],
 )
 def test_an_option_one_past_its_range_is_refused(treadle, command, option, most):
-    message = treadle.error(command, "http://127.0.0.1" if command == "load-test" else "a", option, most + 1, status=2)
+    required = {"load-test": ["http://127.0.0.1"], "finetune": ["a", "-f", "a"]}.get(command, ["a"])
+    message = treadle.error(command, *required, option, most + 1, status=2)
     assert option in message and str(most) in message
