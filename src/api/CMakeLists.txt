@@ -1,15 +1,4 @@
-treadle_layer(api
-  SOURCES
-    c_interface.cpp
-    c_values.cpp
-    loaded_model.cpp
-    model.cpp
-    pending_reply.cpp
-    requests.cpp
-    shared_batcher.cpp
-    shared_embedder.cpp
-    watch.cpp
-  PRIVATE treadle_backends treadle_engine treadle_hub)
+treadle_layer(api FOLDERS . PRIVATE treadle_backends treadle_engine treadle_hub)
 # This layer only passes arguments on, and -O1 compiles it sooner.
 target_compile_options(treadle_api PRIVATE $<$<CONFIG:Release,>:-O1>)
 set_source_files_properties(model.cpp PROPERTIES COMPILE_DEFINITIONS TREADLE_VERSION="${PROJECT_VERSION}")

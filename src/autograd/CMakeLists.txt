@@ -1,6 +1,1 @@
-treadle_layer(autograd
-  SOURCES
-    adjoints.cpp
-    recompute.cpp
-    tape.cpp
-  USES treadle_ops)
+treadle_layer(autograd FOLDERS . USES treadle_ops)

@@ -1,8 +1,4 @@
-treadle_layer(backends
-  SOURCES
-    reference/reference_device.cpp
-    registry.cpp
-  USES treadle_compile)
+treadle_layer(backends FOLDERS . reference USES treadle_compile)
 
 add_subdirectory(cpu)
 add_subdirectory(plugin)

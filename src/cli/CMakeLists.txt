@@ -3,40 +3,8 @@ find_package(CURL REQUIRED)
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(libedit REQUIRED IMPORTED_TARGET libedit)
 
-add_executable(treadle
-  bench.cpp
-  chart.cpp
-  chat.cpp
-  conversation.cpp
-  convert.cpp
-  devices.cpp
-  embed.cpp
-  finetune.cpp
-  inspect.cpp
-  line_editor.cpp
-  load/client.cpp
-  load/outcome.cpp
-  load/plots.cpp
-  load/report.cpp
-  load/started_server.cpp
-  load/statistics.cpp
-  load/workload.cpp
-  load_test.cpp
-  main.cpp
-  model_options.cpp
-  ops.cpp
-  options.cpp
-  output.cpp
-  parser.cpp
-  perplexity.cpp
-  rank.cpp
-  reply.cpp
-  reply_options.cpp
-  run.cpp
-  serve.cpp
-  serve_options.cpp
-  template.cpp
-  tokenize.cpp)
+treadle_sources(sources . load)
+add_executable(treadle ${sources})
 treadle_compile_rules(treadle)
 target_link_libraries(treadle PRIVATE CLI11::CLI11 CURL::libcurl PkgConfig::libedit
   treadle_backends

@@ -1,13 +1,1 @@
-treadle_layer(nn
-  SOURCES
-    attention.cpp
-    batch.cpp
-    cached_batch.cpp
-    experts.cpp
-    layers.cpp
-    optimizers.cpp
-    packed_batch.cpp
-    parameters.cpp
-    recurrent.cpp
-    relative_buckets.cpp
-  USES treadle_ops)
+treadle_layer(nn FOLDERS . USES treadle_ops)

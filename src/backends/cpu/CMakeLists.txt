@@ -2,84 +2,14 @@ option(TREADLE_AVX512 "Compile the AVX-512 kernels" ON)
 option(TREADLE_GENERIC16 "With the tests, compile the generic kernels for 16 lanes too" ON)
 option(TREADLE_EMULATE_AVX512 "Compile the AVX-512 kernels for AVX2 through SIMDe, to test them" OFF)
 
-target_sources(treadle_backends PRIVATE
-  adamw_step.cpp
-  attention/backward.cpp
-  attention/few_queries.cpp
-  attention/forward.cpp
-  attention/gradient_rows.cpp
-  attention/head_rows.cpp
-  attention/scorer.cpp
-  causal_conv.cpp
-  convolution.cpp
-  copy.cpp
-  copy_tiles.cpp
-  cpu_device.cpp
-  create.cpp
-  cross_entropy.cpp
-  cumsum.cpp
-  dispatch.cpp
-  elementwise.cpp
-  elementwise_kernel.cpp
-  expert_linear.cpp
-  factor.cpp
-  gather.cpp
-  indices.cpp
-  linear.cpp
-  lstm.cpp
-  matmul.cpp
-  matrix.cpp
-  multiplier.cpp
-  norm.cpp
-  pack.cpp
-  paged_attention.cpp
-  panels.cpp
-  peak.cpp
-  planewise.cpp
-  reduce.cpp
-  reduce_tiling.cpp
-  resize.cpp
-  rope.cpp
-  routing.cpp
-  row_values.cpp
-  rows.cpp
-  scatter.cpp
-  slot_recurrence.cpp
-  softmax.cpp
-  sort.cpp
-  state_scan.cpp
-  step_product.cpp
-  steps.cpp
-  winograd.cpp
-  write_cache.cpp)
+treadle_sources(drivers . attention)
+target_sources(treadle_backends PRIVATE ${drivers})
+treadle_sources(kernels kernels)
 
 # Compiles the inner loops for one instruction set, over the vector layer kernels/simd_<layer>.h.
 function(treadle_kernels isa layer lanes)
   set(target treadle_kernels_${isa})
-  add_library(${target} OBJECT
-    kernels/attention.cpp
-    kernels/attention_products.cpp
-    kernels/elementwise.cpp
-    kernels/exact.cpp
-    kernels/float_product.cpp
-    kernels/image.cpp
-    kernels/matmul.cpp
-    kernels/move.cpp
-    kernels/norm.cpp
-    kernels/paged_attention.cpp
-    kernels/peak.cpp
-    kernels/position.cpp
-    kernels/quantize_activations.cpp
-    kernels/quantized_product.cpp
-    kernels/random.cpp
-    kernels/recurrent.cpp
-    kernels/reduce.cpp
-    kernels/rows.cpp
-    kernels/state_scan.cpp
-    kernels/tables.cpp
-    kernels/training.cpp
-    kernels/unary.cpp
-    kernels/winograd.cpp)
+  add_library(${target} OBJECT ${kernels})
   treadle_compile_rules(${target})
   target_compile_definitions(${target} PRIVATE
     TREADLE_ISA=${isa} TREADLE_LANES=${lanes} TREADLE_SIMD_HEADER="backends/cpu/kernels/simd_${layer}.h")

@@ -1,4 +1,4 @@
-set(sources back_end.cpp launches.cpp loader.cpp node_view.cpp operand_rules.cpp plugin_device.cpp runtime.cpp vocabulary.cpp)
+treadle_sources(sources .)
 if(NOT TREADLE_GPU)
   list(APPEND sources ../gpu/pool.cpp ../gpu/pools/best_fit.cpp ../gpu/pools/growing.cpp ../gpu/pools/slots.cpp ../gpu/settings.cpp)
 endif()
