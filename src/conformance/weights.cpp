@@ -8,6 +8,7 @@
 #include <span>
 #include <utility>
 
+#include "base/fail.h"
 #include "conformance/elements.h"
 #include "conformance/inputs.h"
 #include "formats/format.h"
@@ -26,36 +27,21 @@ constexpr std::array kExtremeBytes = {std::byte{0x00}, std::byte{0xff}, std::byt
 /// Writes the float fields of a block: its scale and, if it has one, the scale of its offsets.
 void set_scales(DType dtype, std::byte* block, float scale, float offset_scale) {
   const auto store = [](std::byte* field, float value) { format_of(DType::f16).encode(&value, field, 1); };
-  switch (dtype) {
-    case DType::q4_1:
-    case DType::q5_1:
-    case DType::q4_k:
-    case DType::q5_k:
-      store(block, scale);
-      store(block + 2, offset_scale);
-      break;
-    case DType::q2_k:
-      store(block + 80, scale);
-      store(block + 82, offset_scale);
-      break;
-    case DType::q3_k:
-    case DType::q6_k:
-      store(block + block_bytes(dtype) - 2, scale);
-      break;
-    case DType::iq1_m: {  // The f16 lies in the top four bits of each of the last four 16-bit words.
-      std::array<std::byte, 2> half{};
-      store(half.data(), scale);
-      for (unsigned word = 0; word < 4; ++word) {
-        std::byte& top = block[49 + 2 * word];
-        top = (top & std::byte{0x0f}) | (half.at(word / 2) >> (4 * (word % 2)) << 4U);
-      }
-      break;
+  const Format& format = format_of(dtype);
+  if (format.offset_scale_at) store(block + *format.offset_scale_at, offset_scale);
+  if (format.scale_at) {
+    store(block + *format.scale_at, scale);
+  } else if (dtype == DType::iq1_m) {  // The f16 lies in the top four bits of each of the last four 16-bit words.
+    std::array<std::byte, 2> half{};
+    store(half.data(), scale);
+    for (unsigned word = 0; word < 4; ++word) {
+      std::byte& top = block[49 + 2 * word];
+      top = (top & std::byte{0x0f}) | (half.at(word / 2) >> (4 * (word % 2)) << 4U);
     }
-    case DType::mxfp4:
-      block[0] = static_cast<std::byte>(127 + std::ilogb(scale));
-      break;
-    default:
-      store(block, scale);
+  } else if (dtype == DType::mxfp4) {
+    block[0] = static_cast<std::byte>(127 + std::ilogb(scale));
+  } else {
+    fail<UnsupportedError>("the harness does not know where a block of {} has its scale", format.name);
   }
 }
 

@@ -5,15 +5,13 @@
 #include <bit>
 #include <cstring>
 #include <string>
+#include <tuple>
 
 #include "base/ascii.h"
 #include "base/fail.h"
 #include "base/sizes.h"
-#include "formats/basic_blocks.h"
+#include "formats/all_blocks.h"
 #include "formats/elements.h"
-#include "formats/grid_blocks.h"
-#include "formats/k_blocks.h"
-#include "formats/table_blocks.h"
 
 namespace treadle {
 namespace {
@@ -38,45 +36,29 @@ void encode_blocks(const float* values, std::byte* destination, std::int64_t cou
   }
 }
 
-/// `Bytes` is the size in files, which the compiler's layout of the struct must match.
-template <class Block, std::int64_t Bytes>
-constexpr Format describe(DType dtype, std::string_view name) {
-  static_assert(sizeof(Block) == Bytes);
-  Format format{dtype, name, Block::kSize, Bytes, decode_blocks<Block>, nullptr};
+template <class Block, std::size_t kBytes>
+constexpr Format describe(StoredAs<Block, kBytes> type) {
+  Format format{type.dtype, type.name, Block::kSize, kBytes, decode_blocks<Block>};
   if constexpr (requires(const float* values, Block block) { encode_block(values, block); }) {
     format.encode = encode_blocks<Block>;
   }
+  if constexpr (requires { &Block::scale; }) format.scale_at = offsetof(Block, scale);
+  if constexpr (requires { &Block::offset; }) format.offset_scale_at = offsetof(Block, offset);
+  if constexpr (requires { &Block::min_scale; }) format.offset_scale_at = offsetof(Block, min_scale);
   return format;
 }
 
-constexpr std::array kFormats{
-    describe<ElementF32, 4>(DType::f32, "f32"),
-    describe<ElementF16, 2>(DType::f16, "f16"),
-    describe<ElementBF16, 2>(DType::bf16, "bf16"),
-    describe<IntegerElement<std::int8_t>, 1>(DType::i8, "i8"),
-    describe<IntegerElement<std::int32_t>, 4>(DType::i32, "i32"),
-    describe<IntegerElement<std::int64_t>, 8>(DType::i64, "i64"),
-    describe<BlockQ4_0, 18>(DType::q4_0, "q4_0"),
-    describe<BlockQ4_1, 20>(DType::q4_1, "q4_1"),
-    describe<BlockQ5_0, 22>(DType::q5_0, "q5_0"),
-    describe<BlockQ5_1, 24>(DType::q5_1, "q5_1"),
-    describe<BlockQ8_0, 34>(DType::q8_0, "q8_0"),
-    describe<BlockQ2_K, 84>(DType::q2_k, "q2_k"),
-    describe<BlockQ3_K, 110>(DType::q3_k, "q3_k"),
-    describe<BlockQ4_K, 144>(DType::q4_k, "q4_k"),
-    describe<BlockQ5_K, 176>(DType::q5_k, "q5_k"),
-    describe<BlockQ6_K, 210>(DType::q6_k, "q6_k"),
-    describe<BlockIQ4_NL, 18>(DType::iq4_nl, "iq4_nl"),
-    describe<BlockIQ4_XS, 136>(DType::iq4_xs, "iq4_xs"),
-    describe<BlockIQ3_S, 110>(DType::iq3_s, "iq3_s"),
-    describe<BlockIQ3_XXS, 98>(DType::iq3_xxs, "iq3_xxs"),
-    describe<BlockIQ2_S, 82>(DType::iq2_s, "iq2_s"),
-    describe<BlockIQ2_XS, 74>(DType::iq2_xs, "iq2_xs"),
-    describe<BlockIQ2_XXS, 66>(DType::iq2_xxs, "iq2_xxs"),
-    describe<BlockIQ1_S, 50>(DType::iq1_s, "iq1_s"),
-    describe<BlockIQ1_M, 56>(DType::iq1_m, "iq1_m"),
-    describe<BlockMXFP4, 17>(DType::mxfp4, "mxfp4"),
+constexpr std::tuple kElementFormats{
+    StoredAs<ElementF32, 4>{DType::f32, "f32"},
+    StoredAs<ElementF16, 2>{DType::f16, "f16"},
+    StoredAs<ElementBF16, 2>{DType::bf16, "bf16"},
+    StoredAs<IntegerElement<std::int8_t>, 1>{DType::i8, "i8"},
+    StoredAs<IntegerElement<std::int32_t>, 4>{DType::i32, "i32"},
+    StoredAs<IntegerElement<std::int64_t>, 8>{DType::i64, "i64"},
 };
+
+constexpr std::array kFormats = std::apply([](auto... types) { return std::array{describe(types)...}; },
+                                           std::tuple_cat(kElementFormats, kBlockFormats));
 
 constexpr auto kDtypes = [] {
   std::array<DType, kFormats.size()> list{};

@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 #include <string_view>
 
 #include "treadle/dtype.h"
@@ -18,6 +19,9 @@ struct Format {
   /// Null if the type can only be read. Integers are truncated and saturate, and NaN gives 0.
   /// A block with a weight that is not finite, or too large for its scale, decodes as NaN or infinity throughout.
   void (*encode)(const float* values, std::byte* destination, std::int64_t count);
+  /// Where a block has its f16 `scale`, and its f16 `offset` or `min_scale`, in bytes, if it has such members.
+  std::optional<std::int64_t> scale_at;
+  std::optional<std::int64_t> offset_scale_at;
 };
 
 const Format& format_of(DType dtype);

@@ -118,7 +118,7 @@ class HeaderReader {
     tensor.shape = Shape(sizes);
 
     const gguf::TensorType& type = tensor_type();
-    tensor.dtype = type.dtype;
+    tensor.dtype = gguf::dtype_of(type);
     tensor.type_name = type.name;
     const std::optional<std::int64_t> count = plausible_count(tensor.shape);
     if (!count) damaged(fmt::format("has the impossible shape {}", to_string(tensor.shape)));

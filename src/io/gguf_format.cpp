@@ -2,7 +2,9 @@
 
 #include <algorithm>
 #include <array>
+#include <string>
 
+#include "base/ascii.h"
 #include "base/fail.h"
 
 namespace treadle::gguf {
@@ -12,37 +14,37 @@ constexpr std::int64_t kDefaultAlignment = 32;
 constexpr std::int64_t kMaxAlignment = std::int64_t{1} << 30;
 
 constexpr auto kTensorTypes = std::to_array<TensorType>({
-    {0, "F32", 1, 4, DType::f32},
-    {1, "F16", 1, 2, DType::f16},
-    {2, "Q4_0", 32, 18, DType::q4_0},
-    {3, "Q4_1", 32, 20, DType::q4_1},
+    {0, "F32", 1, 4},
+    {1, "F16", 1, 2},
+    {2, "Q4_0", 32, 18},
+    {3, "Q4_1", 32, 20},
     {4, "Q4_2"},
     {5, "Q4_3"},
-    {6, "Q5_0", 32, 22, DType::q5_0},
-    {7, "Q5_1", 32, 24, DType::q5_1},
-    {8, "Q8_0", 32, 34, DType::q8_0},
+    {6, "Q5_0", 32, 22},
+    {7, "Q5_1", 32, 24},
+    {8, "Q8_0", 32, 34},
     {9, "Q8_1"},
-    {10, "Q2_K", 256, 84, DType::q2_k},
-    {11, "Q3_K", 256, 110, DType::q3_k},
-    {12, "Q4_K", 256, 144, DType::q4_k},
-    {13, "Q5_K", 256, 176, DType::q5_k},
-    {14, "Q6_K", 256, 210, DType::q6_k},
+    {10, "Q2_K", 256, 84},
+    {11, "Q3_K", 256, 110},
+    {12, "Q4_K", 256, 144},
+    {13, "Q5_K", 256, 176},
+    {14, "Q6_K", 256, 210},
     {15, "Q8_K", 256, 292},
-    {16, "IQ2_XXS", 256, 66, DType::iq2_xxs},
-    {17, "IQ2_XS", 256, 74, DType::iq2_xs},
-    {18, "IQ3_XXS", 256, 98, DType::iq3_xxs},
-    {19, "IQ1_S", 256, 50, DType::iq1_s},
-    {20, "IQ4_NL", 32, 18, DType::iq4_nl},
-    {21, "IQ3_S", 256, 110, DType::iq3_s},
-    {22, "IQ2_S", 256, 82, DType::iq2_s},
-    {23, "IQ4_XS", 256, 136, DType::iq4_xs},
-    {24, "I8", 1, 1, DType::i8},
+    {16, "IQ2_XXS", 256, 66},
+    {17, "IQ2_XS", 256, 74},
+    {18, "IQ3_XXS", 256, 98},
+    {19, "IQ1_S", 256, 50},
+    {20, "IQ4_NL", 32, 18},
+    {21, "IQ3_S", 256, 110},
+    {22, "IQ2_S", 256, 82},
+    {23, "IQ4_XS", 256, 136},
+    {24, "I8", 1, 1},
     {25, "I16", 1, 2},
-    {26, "I32", 1, 4, DType::i32},
-    {27, "I64", 1, 8, DType::i64},
+    {26, "I32", 1, 4},
+    {27, "I64", 1, 8},
     {28, "F64", 1, 8},
-    {29, "IQ1_M", 256, 56, DType::iq1_m},
-    {30, "BF16", 1, 2, DType::bf16},
+    {29, "IQ1_M", 256, 56},
+    {30, "BF16", 1, 2},
     {31, "Q4_0_4_4"},
     {32, "Q4_0_4_8"},
     {33, "Q4_0_8_8"},
@@ -51,7 +53,7 @@ constexpr auto kTensorTypes = std::to_array<TensorType>({
     {36, "IQ4_NL_4_4"},
     {37, "IQ4_NL_4_8"},
     {38, "IQ4_NL_8_8"},
-    {39, "MXFP4", 32, 17, DType::mxfp4},
+    {39, "MXFP4", 32, 17},
     {40, "NVFP4", 64, 36},
     {41, "Q1_0", 128, 18},
     {42, "Q2_0"},
@@ -85,8 +87,17 @@ const TensorType* find_tensor_type(std::uint32_t id) {
   return found == kTensorTypes.end() ? nullptr : found;
 }
 
+std::optional<DType> dtype_of(const TensorType& type) {
+  const std::string wanted = lower_case(type.name);
+  for (const DType dtype : all_dtypes()) {
+    if (name(dtype) == wanted) return dtype;
+  }
+  return std::nullopt;
+}
+
 const TensorType& tensor_type(DType dtype) {
-  const auto* found = std::ranges::find_if(kTensorTypes, [&](const TensorType& type) { return type.dtype == dtype; });
+  const auto* found =
+      std::ranges::find(kTensorTypes, name(dtype), [](const TensorType& type) { return lower_case(type.name); });
   if (found == kTensorTypes.end()) fail<UnsupportedError>("GGUF has no type for {}", name(dtype));
   return *found;
 }

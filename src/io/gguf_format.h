@@ -28,11 +28,13 @@ struct TensorType {
   /// 0 if we know the type by name alone.
   std::int64_t block_size = 0;
   std::int64_t block_bytes = 0;
-  std::optional<DType> dtype;
 };
 
 /// Null if the id is unknown.
 const TensorType* find_tensor_type(std::uint32_t id);
+
+/// A type of ours is the one of ggml that has its name.
+std::optional<DType> dtype_of(const TensorType& type);
 const TensorType& tensor_type(DType dtype);
 
 /// The bytes of one value, or 0 for strings and arrays.

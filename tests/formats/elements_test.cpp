@@ -69,7 +69,7 @@ TEST(Integers, TruncateAndSaturate) {
 }
 
 TEST(Types, AreFoundByNameInEitherCase) {
-  EXPECT_EQ(all_dtypes().back(), DType::mxfp4);
+  EXPECT_EQ(parse_dtype("mxfp4"), DType::mxfp4);
   for (const DType dtype : all_dtypes()) EXPECT_EQ(parse_dtype(name(dtype)), dtype);
   EXPECT_EQ(parse_dtype("IQ4_Xs"), DType::iq4_xs);
   EXPECT_TRUE(throws<ValueError>([] { parse_dtype("q4"); }, {"\"q4\"", "f32", "q4_0", "mxfp4"}));

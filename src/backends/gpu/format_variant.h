@@ -8,6 +8,9 @@
 
 namespace treadle::gpu {
 
+/// Whether the kernels can read this type. A new block format needs an unpacker in kernels/unpack_*.cl first.
+constexpr bool has_unpacker(DType dtype) { return dtype <= DType::mxfp4; }
+
 /// The file that multiplies a weight by batches of so many tokens, or with 0 that decodes it, and its format's macros.
 inline Variant format_variant(DType dtype, std::int64_t tokens) {
   // In a larger group, an item would have too few steps of a row to pay for finding them.

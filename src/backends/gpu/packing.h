@@ -15,6 +15,7 @@
 #include "backends/gpu/target.h"
 #include "base/sizes.h"
 #include "core/layout.h"
+#include "formats/format.h"
 
 namespace treadle::gpu {
 
@@ -29,9 +30,7 @@ inline bool is_in_panels(const Layout& layout, const Target& target) {
 inline std::int64_t lone_scale_bytes(DType dtype) { return block_bytes(dtype) % 4; }
 
 /// The offset of the words in a block as it is stored.
-inline std::int64_t words_start(DType dtype) {
-  return dtype == DType::q3_k || dtype == DType::q6_k ? 0 : lone_scale_bytes(dtype);
-}
+inline std::int64_t words_start(DType dtype) { return format_of(dtype).scale_at > 0 ? 0 : lone_scale_bytes(dtype); }
 
 /// With the padding.
 inline std::int64_t blocks_in_panels(DType dtype, const Shape& shape) {

@@ -1,6 +1,11 @@
 #include "backends/gpu/steps.h"
 
+#include <fmt/core.h>
+
 #include <algorithm>
+#include <optional>
+
+#include "backends/gpu/format_variant.h"
 
 namespace treadle::gpu {
 
@@ -53,12 +58,19 @@ Steps all_steps() {
   return all;
 }
 
+std::optional<DType> unreadable_type(const NodeSpec& spec) {
+  const auto found = std::ranges::find_if_not(spec.inputs, has_unpacker, &Layout::dtype);
+  return found == spec.inputs.end() ? std::nullopt : std::optional(found->dtype);
+}
+
 }  // namespace
 
 Recipe recipe_for(const NodeSpec& spec, const Target& target) {
   static const Steps steps = all_steps();
   Recipe recipe(target);
-  if (const auto step = std::ranges::find(steps, spec.op.name(), &Step::op); step != steps.end()) {
+  if (const std::optional<DType> dtype = unreadable_type(spec)) {
+    recipe.refuse(fmt::format("it has no unpacker for {}", name(*dtype)));
+  } else if (const auto step = std::ranges::find(steps, spec.op.name(), &Step::op); step != steps.end()) {
     step->write(recipe, spec);
   } else {
     recipe.refuse("it has no kernel for this op");

@@ -6,6 +6,7 @@
 #include "backends/cpu/kernels/unpack_grid.h"
 #include "backends/cpu/kernels/unpack_k.h"
 #include "backends/cpu/kernels/unpack_table.h"
+#include "formats/all_blocks.h"
 
 namespace treadle::cpu_backend::TREADLE_ISA {
 namespace {
@@ -132,36 +133,18 @@ constexpr ProductKernels kKernels{
     .multiply_streams = Own::multiply_streams,
 };
 
+template <class... Formats>
+const ProductKernels& kernels_at(const std::tuple<Formats...>& /*formats*/, int index) {
+  static constexpr const ProductKernels* kAll[] = {&kKernels<Unpack<typename Formats::Block>>...};
+  return *kAll[index];
+}
+
 }  // namespace
 
 const ProductKernels& quantized_product(DType weight) {
-  // clang-format off
-  switch (weight) {
-    case DType::i8: return kKernels<I8>;
-    case DType::q4_0: return kKernels<Q4_0>;
-    case DType::q4_1: return kKernels<Q4_1>;
-    case DType::q5_0: return kKernels<Q5_0>;
-    case DType::q5_1: return kKernels<Q5_1>;
-    case DType::q8_0: return kKernels<Q8_0>;
-    case DType::q2_k: return kKernels<Q2_K>;
-    case DType::q3_k: return kKernels<Q3_K>;
-    case DType::q4_k: return kKernels<Q4_K>;
-    case DType::q5_k: return kKernels<Q5_K>;
-    case DType::q6_k: return kKernels<Q6_K>;
-    case DType::iq4_nl: return kKernels<IQ4_NL>;
-    case DType::iq4_xs: return kKernels<IQ4_XS>;
-    case DType::iq3_s: return kKernels<IQ3_S>;
-    case DType::iq3_xxs: return kKernels<IQ3_XXS>;
-    case DType::iq2_s: return kKernels<IQ2_S>;
-    case DType::iq2_xs: return kKernels<IQ2_XS>;
-    case DType::iq2_xxs: return kKernels<IQ2_XXS>;
-    case DType::iq1_s: return kKernels<IQ1_S>;
-    case DType::iq1_m: return kKernels<IQ1_M>;
-    case DType::mxfp4: return kKernels<MXFP4>;
-    case DType::f32: case DType::f16: case DType::bf16: case DType::i32: case DType::i64: break;
-  }
-  // clang-format on
-  __builtin_trap();
+  if (weight == DType::i8) return kKernels<Unpack<StepOfI8>>;
+  if (weight < DType::q4_0) __builtin_trap();
+  return kernels_at(kBlockFormats, static_cast<int>(weight) - static_cast<int>(DType::q4_0));
 }
 
 }  // namespace treadle::cpu_backend::TREADLE_ISA

@@ -92,7 +92,11 @@ struct Coding {
   int narrow_bytes = 2;
 };
 
-/// An unpacker derives from this and adds
+/// Each block format has one, in the unpack_*.h of its family.
+template <class Block>
+struct Unpack;
+
+/// An Unpack derives from this and adds
 ///     static U32 codes(Unit unit, int index);        weights index to index + 3 of the block
 ///     static Group group(Unit unit, int index);      the scale, and any min, of that group of the block
 template <class BlockType, Coding kFacts>

@@ -62,7 +62,8 @@ TREADLE_INLINE U32 shifted_ternary(U32 entries, int index, U32 negative) {
   return (ternary << 3) + ((negative - 1) & each_byte(2));
 }
 
-struct IQ2_XXS : Unpacker<BlockIQ2_XXS, Coding{.offset = 43, .max_code = 86, .unrolled = false}> {
+template <>
+struct Unpack<BlockIQ2_XXS> : Unpacker<BlockIQ2_XXS, Coding{.offset = 43, .max_code = 86, .unrolled = false}> {
   TREADLE_INLINE static U32 codes(Unit unit, int index) {
     const int group_bit = index / 32 * 64;
     const int vector = index % 32 / 8;
@@ -75,7 +76,9 @@ struct IQ2_XXS : Unpacker<BlockIQ2_XXS, Coding{.offset = 43, .max_code = 86, .un
   }
 };
 
-struct IQ2_XS : Unpacker<BlockIQ2_XS, Coding{.offset = 43, .max_code = 86, .groups = 2, .unrolled = false}> {
+template <>
+struct Unpack<BlockIQ2_XS>
+    : Unpacker<BlockIQ2_XS, Coding{.offset = 43, .max_code = 86, .groups = 2, .unrolled = false}> {
   TREADLE_INLINE static U32 codes(Unit unit, int index) {
     const int first = index / 8 * 16;
     return signed_codes(half_entry(kIq2XsGrid, unit.bits_at(&Block::vectors, first, 9), index),
@@ -87,7 +90,8 @@ struct IQ2_XS : Unpacker<BlockIQ2_XS, Coding{.offset = 43, .max_code = 86, .grou
   }
 };
 
-struct IQ2_S : Unpacker<BlockIQ2_S, Coding{.offset = 43, .max_code = 86, .groups = 2, .unrolled = false}> {
+template <>
+struct Unpack<BlockIQ2_S> : Unpacker<BlockIQ2_S, Coding{.offset = 43, .max_code = 86, .groups = 2, .unrolled = false}> {
   TREADLE_INLINE static U32 codes(Unit unit, int index) {
     const int vector = index / 8;
     const U32 entries = unit.bits_at(&Block::indices_low, 8 * vector, 8) | unit.one(&Block::indices_high, vector) << 8;
@@ -99,7 +103,8 @@ struct IQ2_S : Unpacker<BlockIQ2_S, Coding{.offset = 43, .max_code = 86, .groups
   }
 };
 
-struct IQ3_XXS : Unpacker<BlockIQ3_XXS, Coding{.offset = 62, .max_code = 124, .unrolled = false}> {
+template <>
+struct Unpack<BlockIQ3_XXS> : Unpacker<BlockIQ3_XXS, Coding{.offset = 62, .max_code = 124, .unrolled = false}> {
   TREADLE_INLINE static U32 codes(Unit unit, int index) {
     const U32 seven = unit.bits_at(&Block::groups, index / 32 * 32 + index % 32 / 8 * 7, 7);
     return signed_codes(iq3_xxs_entries(unit.bits_at(&Block::indices, 2 * index, 8)), even_signs(seven, index), 62);
@@ -110,7 +115,8 @@ struct IQ3_XXS : Unpacker<BlockIQ3_XXS, Coding{.offset = 62, .max_code = 124, .u
   }
 };
 
-struct IQ3_S : Unpacker<BlockIQ3_S, Coding{.offset = 16, .max_code = 31}> {
+template <>
+struct Unpack<BlockIQ3_S> : Unpacker<BlockIQ3_S, Coding{.offset = 16, .max_code = 31}> {
   TREADLE_INLINE static U32 codes(Unit unit, int index) {
     const U32 entries =
         iq3_s_entries(unit.bits_at(&Block::indices_low, 2 * index, 8), unit.one(&Block::indices_high, index / 4));
@@ -123,7 +129,8 @@ struct IQ3_S : Unpacker<BlockIQ3_S, Coding{.offset = 16, .max_code = 31}> {
   }
 };
 
-struct IQ1_S : Unpacker<BlockIQ1_S, Coding{.offset = 9, .max_code = 18, .unrolled = false}> {
+template <>
+struct Unpack<BlockIQ1_S> : Unpacker<BlockIQ1_S, Coding{.offset = 9, .max_code = 18, .unrolled = false}> {
   TREADLE_INLINE static U32 codes(Unit unit, int index) {
     const int group_bit = index / 32 * 16;
     const U32 high = unit.bits_at(&Block::groups, group_bit + index % 32 / 8 * 3, 3);
@@ -136,7 +143,8 @@ struct IQ1_S : Unpacker<BlockIQ1_S, Coding{.offset = 9, .max_code = 18, .unrolle
   }
 };
 
-struct IQ1_M
+template <>
+struct Unpack<BlockIQ1_M>
     : Unpacker<BlockIQ1_M, Coding{.offset = 9, .max_code = 18, .groups = 2, .unrolled = false, .narrow_end = 0}> {
   TREADLE_INLINE static U32 codes(Unit unit, int index) {
     const U32 vector = unit.one(&Block::vectors, index / 8);

@@ -7,7 +7,8 @@
 
 namespace treadle::cpu_backend::TREADLE_ISA {
 
-struct Q2_K
+template <>
+struct Unpack<BlockQ2_K>
     : Unpacker<BlockQ2_K, Coding{.max_code = 3, .groups = 2, .has_mins = true, .narrow_begin = 80, .narrow_end = 84}> {
   TREADLE_INLINE static U32 codes(Unit unit, int index) { return unit.four(&Block::codes, index); }
 
@@ -17,7 +18,8 @@ struct Q2_K
   }
 };
 
-struct Q3_K
+template <>
+struct Unpack<BlockQ3_K>
     : Unpacker<BlockQ3_K, Coding{.offset = 4, .max_code = 7, .groups = 2, .narrow_begin = 108, .narrow_end = 110}> {
   TREADLE_INLINE static U32 codes(Unit unit, int index) {
     return unit.four(&Block::low, index) | unit.four(&Block::high, index, 2);
@@ -41,12 +43,14 @@ TREADLE_INLINE Group<true> scale_and_min(Unit<Block> unit, int index) {
   return {unit.f16(&Block::scale) * small_integer(0), -unit.f16(&Block::min_scale) * small_integer(1)};
 }
 
-struct Q4_K : Unpacker<BlockQ4_K, Coding{.max_code = 15, .has_mins = true, .narrow_end = 4}> {
+template <>
+struct Unpack<BlockQ4_K> : Unpacker<BlockQ4_K, Coding{.max_code = 15, .has_mins = true, .narrow_end = 4}> {
   TREADLE_INLINE static U32 codes(Unit unit, int index) { return unit.four(&Block::codes, index); }
   TREADLE_INLINE static Group group(Unit unit, int index) { return scale_and_min(unit, index); }
 };
 
-struct Q5_K : Unpacker<BlockQ5_K, Coding{.max_code = 31, .has_mins = true, .narrow_end = 4}> {
+template <>
+struct Unpack<BlockQ5_K> : Unpacker<BlockQ5_K, Coding{.max_code = 31, .has_mins = true, .narrow_end = 4}> {
   TREADLE_INLINE static U32 codes(Unit unit, int index) {
     return unit.four(&Block::low, index) | unit.four(&Block::high, index, 4);
   }
@@ -54,7 +58,8 @@ struct Q5_K : Unpacker<BlockQ5_K, Coding{.max_code = 31, .has_mins = true, .narr
   TREADLE_INLINE static Group group(Unit unit, int index) { return scale_and_min(unit, index); }
 };
 
-struct Q6_K
+template <>
+struct Unpack<BlockQ6_K>
     : Unpacker<BlockQ6_K, Coding{.offset = 32, .max_code = 63, .groups = 2, .narrow_begin = 208, .narrow_end = 210}> {
   TREADLE_INLINE static U32 codes(Unit unit, int index) {
     return unit.four(&Block::low, index) | unit.four(&Block::high, index, 4);

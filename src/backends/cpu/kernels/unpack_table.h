@@ -15,7 +15,8 @@ TREADLE_INLINE U32 offset_entries(const std::int8_t* table, std::uint8_t offset,
   return look_up(&entries, indices);
 }
 
-struct IQ4_NL : Unpacker<BlockIQ4_NL, Coding{.offset = kSignedBias, .max_code = kSignedCodes}> {
+template <>
+struct Unpack<BlockIQ4_NL> : Unpacker<BlockIQ4_NL, Coding{.offset = kSignedBias, .max_code = kSignedCodes}> {
   TREADLE_INLINE static U32 codes(Unit unit, int index) {
     return offset_entries(kIq4Values, kSignedBias, unit.four(&Block::codes, index));
   }
@@ -23,7 +24,9 @@ struct IQ4_NL : Unpacker<BlockIQ4_NL, Coding{.offset = kSignedBias, .max_code = 
   TREADLE_INLINE static Group group(Unit unit, int /*index*/) { return {unit.f16(&Block::scale)}; }
 };
 
-struct IQ4_XS : Unpacker<BlockIQ4_XS, Coding{.offset = kSignedBias, .max_code = kSignedCodes, .narrow_end = 4}> {
+template <>
+struct Unpack<BlockIQ4_XS>
+    : Unpacker<BlockIQ4_XS, Coding{.offset = kSignedBias, .max_code = kSignedCodes, .narrow_end = 4}> {
   TREADLE_INLINE static U32 codes(Unit unit, int index) {
     return offset_entries(kIq4Values, kSignedBias, unit.four(&Block::codes, index));
   }
@@ -34,7 +37,9 @@ struct IQ4_XS : Unpacker<BlockIQ4_XS, Coding{.offset = kSignedBias, .max_code = 
   }
 };
 
-struct MXFP4 : Unpacker<BlockMXFP4, Coding{.offset = 12, .max_code = 24, .narrow_end = 1, .narrow_bytes = 1}> {
+template <>
+struct Unpack<BlockMXFP4>
+    : Unpacker<BlockMXFP4, Coding{.offset = 12, .max_code = 24, .narrow_end = 1, .narrow_bytes = 1}> {
   TREADLE_INLINE static U32 codes(Unit unit, int index) {
     return offset_entries(kMxfp4Values, 12, unit.four(&Block::codes, index));
   }

@@ -2,6 +2,11 @@
 
 #include "ops/copy.h"
 
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <array>
+
 #include "backends/gpu/calls/copy.h"
 #include "backends/gpu/packing.h"
 #include "backends/gpu/steps.h"
@@ -94,6 +99,12 @@ Operand add_cells(Recipe& recipe, const LevelTable& table) {
   return recipe.table(std::as_bytes(std::span(&cells, 1)));
 }
 
+/// Whether encode.cl writes this block format.
+bool has_encoder(DType dtype) {
+  using enum DType;
+  return std::ranges::count(std::array{q4_0, q4_1, q5_0, q5_1, q8_0, iq4_nl, mxfp4}, dtype) > 0;
+}
+
 /// From floats.
 void encode(Recipe& recipe, const Side& from, const Side& to) {
   const DType dtype = to.layout.dtype;
@@ -145,8 +156,10 @@ void write_copy(Recipe& recipe, const NodeSpec& spec) {
   const Layout& source = spec.inputs[0];
   const Layout& destination = spec.outputs[0];
   const bool has_blocks = is_quantized(source.dtype) || is_quantized(destination.dtype);
-  if (source.dtype != destination.dtype && block_size(destination.dtype) > 32) {
-    recipe.refuse("it has no encoder for blocks of 256");
+  if (source.dtype != destination.dtype && is_quantized(destination.dtype) && !has_encoder(destination.dtype)) {
+    const std::int64_t size = block_size(destination.dtype);
+    recipe.refuse(size > 32 ? fmt::format("it has no encoder for blocks of {}", size)
+                            : "it has no encoder for this format");
   } else if (has_blocks && spec.has_live_rows && source.shape.rank() == 1) {
     recipe.refuse("its live rows would cut blocks");
   } else if (is_in_panels(source, recipe.target()) || is_in_panels(destination, recipe.target())) {

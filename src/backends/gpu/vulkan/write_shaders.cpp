@@ -50,7 +50,7 @@ std::vector<Variant> all_variants() {
     for (const int keys : {4, 8, 16}) variants.push_back({file, {{"KEYS_EACH", keys}}});
   }
   for (const DType dtype : all_dtypes()) {
-    if (is_integer(dtype) && dtype != DType::i8) continue;
+    if ((is_integer(dtype) && dtype != DType::i8) || !has_unpacker(dtype)) continue;
     if (is_quantized(dtype)) variants.push_back(format_variant(dtype, 0));
     for (const int tokens : {kFewTokens, kTileTokens}) variants.push_back(format_variant(dtype, tokens));
   }
