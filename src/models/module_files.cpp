@@ -3,6 +3,7 @@
 #include "base/fail.h"
 #include "base/files.h"
 #include "io/safetensors.h"
+#include "models/settings.h"
 
 namespace treadle {
 namespace {
@@ -49,6 +50,16 @@ Tensor ModuleFiles::weight(const std::string& module, const std::string& name, c
     if (copy_ != nullptr) copy_->set(key, values);
   }
   return from_values(values, shape, device);
+}
+
+std::string class_of(const JsonValue& setting, std::string_view package) {
+  const auto path = setting.as<std::string>();
+  return path.starts_with(package) ? path.substr(path.rfind('.') + 1) : "";
+}
+
+void allow_only(const JsonValue& json, std::string_view key, std::string_view value) {
+  const std::optional<JsonValue> setting = json.child(key);
+  if (setting && setting->dump() != value) refuse(*setting, value);
 }
 
 }  // namespace treadle

@@ -2,6 +2,7 @@
 
 #include <optional>
 #include <string>
+#include <string_view>
 
 #include "io/json.h"
 #include "models/checkpoint.h"
@@ -28,5 +29,11 @@ class ModuleFiles {
   const Checkpoint& checkpoint_;
   GgufMetadata* copy_;
 };
+
+/// "Dense" of "sentence_transformers.models.Dense". Empty for a class of another package.
+std::string class_of(const JsonValue& setting, std::string_view package);
+
+/// Throws UnsupportedError if the key is there and its JSON text is not `value`.
+void allow_only(const JsonValue& json, std::string_view key, std::string_view value);
 
 }  // namespace treadle

@@ -6,9 +6,8 @@
 #include "base/fail.h"
 #include "base/files.h"
 #include "base/log.h"
-#include "models/adapter_terms.h"
-#include "models/bert.h"
 #include "models/module_files.h"
+#include "models/module_layers.h"
 #include "models/settings.h"
 #include "treadle/layers.h"
 
@@ -41,23 +40,6 @@ std::string pooling_key(const ModelConfig& config) {
   return fmt::format("{}.pooling_type", config.family->architecture());
 }
 
-/// "Dense" of "sentence_transformers.models.Dense". Empty for a class of another package.
-std::string class_of(const JsonValue& setting, std::string_view package) {
-  const auto path = setting.as<std::string>();
-  return path.starts_with(package) ? path.substr(path.rfind('.') + 1) : "";
-}
-
-void allow_only(const JsonValue& json, std::string_view key, std::string_view value) {
-  const std::optional<JsonValue> setting = json.child(key);
-  if (setting && setting->dump() != value) refuse(*setting, value);
-}
-
-/// Null if the model is no encoder, or was not saved with a ranking head.
-const BertSettings* ranking_settings(const ModelConfig& config) {
-  const BertSettings* own = bert_settings(config);
-  return own != nullptr && !own->labels.empty() ? own : nullptr;
-}
-
 class Reader {
  public:
   Reader(const Checkpoint& checkpoint, GgufMetadata* copy, Device& host)
@@ -72,7 +54,7 @@ class Reader {
 
     if (wanted == Pooling::rank) {
       set_pooling({Pooling::cls});
-      add_ranking_head(general);
+      add_ranking_head(list_, checkpoint_, files_, general, host_);
       return list_;
     }
     const std::vector<JsonValue> entries = modules ? modules->elements() : std::vector<JsonValue>();
@@ -182,9 +164,8 @@ class Reader {
     if (wanted == Pooling::none || kind == "Dropout") return;
     if (kind == "Normalize") return add([](const Tensor& x) { return l2_norm(x, 1e-12F); });
     only_pools_ = false;
-    if (kind == "Dense") return add_dense(folder, files_.read(settings));
-    const auto row = [&](const char* name) { return files_.weight(folder, name, {list_.dimensions}, host_); };
-    add(LayerNorm{row("norm.weight"), row("norm.bias"), 1e-5F});
+    if (kind == "Dense") return add_dense(list_, files_, folder, files_.read(settings), host_);
+    add_layer_norm(list_, files_, folder, host_);
   }
 
   static std::vector<Pooling> read_pooling(const JsonValue& json) {
@@ -201,66 +182,6 @@ class Reader {
       }
     }
     return pooling.empty() ? std::vector{Pooling::mean} : pooling;
-  }
-
-  void add_dense(const std::string& folder, const JsonValue& json) {
-    allow_only(json, "use_residual", "false");
-    if (read_size(json, "in_features") != list_.dimensions) {
-      json.at("in_features").fail_expecting(fmt::format("{}, the width of what comes before", list_.dimensions));
-    }
-    const std::int64_t width = read_size(json, "out_features");
-    Linear linear{pack(files_.weight(folder, "linear.weight", {width, list_.dimensions}, host_))};
-    if (json.get_or("bias", true)) linear.bias = files_.weight(folder, "linear.bias", {width}, host_);
-    add(linear);
-    add_activation(json.child("activation_function"), Activation::tanh);
-    list_.dimensions = width;
-  }
-
-  /// From the name of a class of PyTorch.
-  void add_activation(const std::optional<JsonValue>& setting, std::optional<Activation> activation) {
-    static const std::map<std::string, std::optional<Activation>> kClasses{
-        {"Identity", std::nullopt}, {"Tanh", Activation::tanh}, {"Sigmoid", Activation::sigmoid},
-        {"ReLU", Activation::relu}, {"GELU", Activation::gelu}, {"SiLU", Activation::silu}};
-    if (setting) {
-      const auto known = kClasses.find(class_of(*setting, "torch."));
-      if (known == kClasses.end()) refuse(*setting, "PyTorch's Identity, Tanh, Sigmoid, ReLU, GELU and SiLU");
-      activation = known->second;
-    }
-    if (activation) add([function = *activation](const Tensor& x) { return activate(x, function); });
-  }
-
-  void add_ranking_head(const std::optional<JsonValue>& general) {
-    const BertSettings* own = ranking_settings(config_);
-    if (own == nullptr && checkpoint_.gguf() != nullptr && checkpoint_.gguf()->find("cls.output.weight") != nullptr) {
-      fail<UnsupportedError>(
-          "{} lacks the pooler of its ranking head, which llama.cpp's converter drops. Use the model's folder, or "
-          "`treadle convert`",
-          checkpoint_.path().string());
-    }
-    if (own == nullptr) {
-      fail<UnsupportedError>("{} has no ranking head. That needs an encoder that was saved to classify sequences",
-                             checkpoint_.path().string());
-    }
-    const auto linear = [&](const std::string& module) {
-      const auto load = [&](const char* part) {
-        const StoredWeight& weight = *checkpoint_.find(module + part);
-        const Tensor stored = WeightChange(checkpoint_, weight).merged(checkpoint_.tensor(weight), 0);
-        return from_values(to_floats(stored), stored.shape(), host_);
-      };
-      return Linear{pack(load(".weight")), load(".bias")};
-    };
-    add(linear("cls"));
-    add_activation({}, own->head_activation);
-    add(linear("cls.output"));
-    list_.dimensions = std::ssize(own->labels);
-
-    // A GGUF file from elsewhere has no such settings, and gives plain scores as it does in llama.cpp.
-    const std::optional<JsonValue> json = files_.find("config.json");
-    if (!json) return;
-    std::optional<JsonValue> setting = general ? general->child("activation_fn") : std::nullopt;
-    if (!setting) setting = json->child("sentence_transformers").value_or(*json).child("activation_fn");
-    if (!setting) setting = json->child("sbert_ce_default_activation_function");
-    add_activation(setting, list_.dimensions == 1 ? std::optional(Activation::sigmoid) : std::nullopt);
   }
 
   const Checkpoint& checkpoint_;
@@ -287,7 +208,7 @@ void save_module_list(const Checkpoint& folder, GgufMetadata& metadata) {
   const ModelConfig& config = folder.config();
   const auto set_type = [&](int type) { metadata.set(pooling_key(config), static_cast<std::uint32_t>(type)); };
   Reader reader(folder, &metadata, cpu());
-  if (ranking_settings(config) != nullptr) {
+  if (has_ranking_head(config)) {
     reader.read(Pooling::rank);
     return set_type(kGgufRank);
   }

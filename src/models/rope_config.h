@@ -41,6 +41,9 @@ struct RopeConfig {
   void check(std::int64_t head_dim, std::string_view source) const;
 };
 
+/// YaRN's usual magnitude for a scaling factor.
+double yarn_lengthening(double factor, double strength = 1);
+
 /// A list of divisors, which GGUF keeps as an f32 tensor.
 struct RopeTensor {
   const char* name;

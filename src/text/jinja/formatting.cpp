@@ -1,20 +1,19 @@
 #include "text/jinja/formatting.h"
 
-#include <algorithm>
 #include <array>
-#include <cmath>
+#include <optional>
+#include <string>
+#include <utility>
 
 #include "base/c_locale.h"
 #include "base/fail.h"
 #include "text/jinja/access.h"
+#include "text/jinja/format_style.h"
 #include "text/jinja/numbers.h"
 #include "text/jinja/printing.h"
-#include "text/jinja/strings.h"
 
 namespace treadle::jinja {
 namespace {
-
-bool is_one_of(char symbol, std::string_view symbols) { return symbols.find(symbol) != std::string_view::npos; }
 
 /// Reads a pattern from left to right.
 class Cursor {
@@ -58,74 +57,14 @@ class Cursor {
   Text rest_;
 };
 
-/// How to print one value. A zero stands for an option that is not given.
-struct Style {
-  Text fill = Text(" ");
-  char align = '\0';
-  char sign = '\0';
-  char grouping = '\0';
-  std::int64_t width = 0;
-  std::optional<std::int64_t> precision;
-  char type = '\0';
-};
-
-Text align(const Text& text, const Style& style, char default_align) {
-  const char alignment = style.align != '\0' ? style.align : default_align;
-  if (alignment != '^') return pad(text, style.width, alignment == '<' ? Side::right : Side::left, style.fill);
-  const std::int64_t left = (style.width - static_cast<std::int64_t>(text.length())) / 2;
-  return pad(repeat(style.fill, left).append(text), style.width, Side::right, style.fill);
-}
-
-Text format_text(const Text& text, const Style& style) {
-  return align(style.precision ? text.slice(0, text.offset_of(static_cast<std::size_t>(*style.precision))) : text,
-               style, '<');
-}
-
-std::string print_magnitude(const Value& number, const Style& style) {
-  if (is_one_of(style.type, "dxXob")) {
-    if (!number.is_integer()) number.fail_expecting("an integer");
-    const auto magnitude = static_cast<std::uint64_t>(std::fabs(number.as_number()));
-    return fmt::format(fmt::runtime(std::string("{:") + style.type + "}"), magnitude);
-  }
-  const double magnitude = std::fabs(number.as_real());
-  const std::int64_t precision = style.precision.value_or(6);
-  if (style.type == '\0' && !style.precision) return std::string(to_text(absolute(number)).view());
-  if (!is_one_of(style.type, "fFeEgG%") || precision > 100) {
-    fail<UnsupportedError>("a number's format needs a type among dxXobfFeEgG% and a precision of at most 100");
-  }
-  Budget::spend(static_cast<std::size_t>(precision) + 16);
-  if (style.type == '%') return fmt::format("{:.{}f}%", magnitude * 100, precision);
-  return fmt::format(fmt::runtime(std::string("{:.{}") + style.type + "}"), magnitude, precision);
-}
-
-Text format_number(const Value& number, Style style) {
-  std::string digits = print_magnitude(number, style);
-  if (style.grouping != '\0') {
-    if (style.align == '=' || is_one_of(style.type, "xXob")) {
-      fail<UnsupportedError>("digits can be grouped only in decimal numbers without leading zeros");
-    }
-    std::size_t end = std::min(digits.find_first_not_of("0123456789"), digits.size());
-    for (; end > 3; end -= 3) digits.insert(end - 3, 1, style.grouping);
-  }
-  Text sign;
-  if (std::signbit(number.as_real())) {
-    sign.append("-");
-  } else if (is_one_of(style.sign, "+ ")) {
-    sign.append({&style.sign, 1});
-  }
-  if (style.align != '=') return align(sign.append(digits), style, '>');
-  style.width -= static_cast<std::int64_t>(sign.size());
-  return sign.append(align(Text(digits), style, '>'));
-}
-
 const Text& plain_pattern(const Value& pattern) {
   if (pattern.is(Kind::markup)) fail<UnsupportedError>("a string marked safe cannot be used as a format");
   return pattern.as_text();
 }
 
 /// What follows a percent sign and its key: flags, width, precision and type.
-Style read_percent_style(Cursor& cursor) {
-  Style style{.align = '>'};
+FormatStyle read_percent_style(Cursor& cursor) {
+  FormatStyle style{.align = '>'};
   bool zeros = false;
   while (const char flag = cursor.accept("-+ 0")) {
     if (flag == '-') style.align = '<';
@@ -146,17 +85,17 @@ Style read_percent_style(Cursor& cursor) {
   return style;
 }
 
-Text format_percent_field(const Value& value, const Style& style) {
+Text format_percent_field(const Value& value, const FormatStyle& style) {
   if (style.type == 's') return format_text(to_text(value), style);
   if (style.type == 'r') return format_text(to_repr(value), style);
   return format_number(style.type == 'd' && value.is(Kind::real) ? truncate(value.as_real()) : value, style);
 }
 
 /// What follows the colon of a field in braces.
-Style read_brace_style(const Text& specification, bool for_number) {
+FormatStyle read_brace_style(const Text& specification, bool for_number) {
   constexpr std::string_view alignments = "<>^=";
   Cursor cursor(specification);
-  Style style;
+  FormatStyle style;
   const std::size_t second = specification.offset_of(1);
   const bool has_fill = second < specification.size() && is_one_of(specification.view()[second], alignments);
   if (has_fill) style.fill = cursor.take(second);
@@ -236,7 +175,7 @@ class BraceFormatter {
     const Text specification = cursor.accept(":") != '\0' ? cursor.take_until("}") : Text();
     cursor.expect('}');
     if (specification.empty()) return to_text(value);
-    const Style style = read_brace_style(specification, value.is_number());
+    const FormatStyle style = read_brace_style(specification, value.is_number());
     return value.is_number() ? format_number(value, style) : format_text(value.as_text(), style);
   }
 

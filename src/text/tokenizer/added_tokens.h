@@ -9,8 +9,8 @@
 #include <vector>
 
 #include "text/tokenizer/prefix_tree.h"
+#include "text/tokenizer/rewriting.h"
 #include "text/tokenizer/spec.h"
-#include "text/tokenizer/steps.h"
 
 namespace treadle {
 

@@ -9,6 +9,7 @@
 #include "text/stream/stream_decoder.h"
 #include "text/tokenizer/added_tokens.h"
 #include "text/tokenizer/bpe.h"
+#include "text/tokenizer/rewriting.h"
 #include "text/tokenizer/spec.h"
 #include "text/tokenizer/steps.h"
 #include "text/tokenizer/unigram.h"
