@@ -58,13 +58,13 @@ std::string chain(int count, std::string_view link) {
 
 TEST(JsonMode, FollowsTheSyntax) {
   expect_texts(
-      Grammar::any_json(), {"null", "-0.5e+10", R"("a\n\u00e9")", R"([1, {"a":[]}, true])", "{\n\t\"\": {}\n}"},
+      schema("true"), {"null", "-0.5e+10", R"("a\n\u00e9")", R"([1, {"a":[]}, true])", "{\n\t\"\": {}\n}"},
       {"", "nul", "01", "1.", ".5", "+1", "1e", "NaN", "[1,]", R"({"a"})", R"({"a":1,})", "{a:1}", "[]]", " 1"});
   expect_texts(Grammar::json_object(), {"{}", R"({"a": [1]})"}, {"[]", "1", "{} "});
 }
 
 TEST(JsonMode, BoundsWhiteSpaceAndDigits) {
-  const Grammar json = Grammar::any_json();
+  const Grammar json = schema("true");
   EXPECT_TRUE(allows(json, "[\n" + std::string(40, ' ') + "]"));
   EXPECT_TRUE(allows(json, std::string(19, '9')));
   for (const std::string& stall : {"[\n" + std::string(41, ' '), std::string(20, '9'), "0." + std::string(21, '0')}) {

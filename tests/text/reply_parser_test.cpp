@@ -147,7 +147,8 @@ TEST(Calls, InAListComeOutUpToTheFirstFault) {
 }
 
 TEST(Calls, AreNotLookedForInsideAResponseFormat) {
-  const ReplyOptions options{.tools = two_tools().tools, .content = Grammar::any_json()};
+  const ReplyOptions options{.tools = two_tools().tools,
+                             .content = Grammar::json_schema(JsonValue::parse("true", "schema"))};
   EXPECT_EQ(parse(mistral_args, R"(["[TOOL_CALLS]g[ARGS]{}"])", options), R"(["[TOOL_CALLS]g[ARGS]{}"])");
   EXPECT_EQ(parse(mistral_args, "[TOOL_CALLS]g[ARGS]{}", options), "‹g {}›");
 }

@@ -26,8 +26,6 @@ std::string_view checked_utf8(std::string_view text) {
 
 Grammar::Grammar(Rules rules) : rules_(std::make_shared<const Rules>(std::move(rules))) {}
 
-Grammar Grammar::any_json() { return json_schema(JsonValue::parse("true", "JSON mode")); }
-
 Grammar Grammar::json_object() { return json_schema(JsonValue::parse(R"({"type": "object"})", "JSON mode")); }
 
 Grammar Grammar::json_schema(const JsonValue& schema) { return json_schema(schema, schema); }

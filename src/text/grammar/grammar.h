@@ -17,9 +17,6 @@ struct Rules;
 /// LimitError.
 class Grammar {
  public:
-  /// Any JSON value.
-  static Grammar any_json();
-
   /// Any JSON object, which is OpenAI's JSON mode.
   static Grammar json_object();
 
