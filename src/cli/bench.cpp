@@ -129,9 +129,9 @@ class BenchCommand final : public Command {
 
   int run() override {
     if (prompt_ == 0 && decode_ == 0) fail<UsageError>("-p 0 and -n 0 leave nothing to measure");
-    const std::int64_t sequences = decode_ > 0 ? batch_ : 1;
-    Engine engine = load(sequences);
-    Bench bench(engine, depth_, sequences, std::max<std::int64_t>(prompt_, 1));
+    if (batch_ > 1 && decode_ == 0) fail<UsageError>("--batch is only for decoding, which -n 0 leaves out");
+    Engine engine = load();
+    Bench bench(engine, depth_, batch_, std::max<std::int64_t>(prompt_, 1));
 
     std::string results;
     const auto measure = [&](std::string_view part, const auto& work) {
@@ -157,7 +157,7 @@ class BenchCommand final : public Command {
   }
 
  private:
-  Engine load(std::int64_t sequences) const {
+  Engine load() const {
     const Checkpoint checkpoint = model_.open();
     const std::int64_t longest = checkpoint.config().decoder_start_token ? std::max(prompt_, 1 + depth_ + decode_)
                                                                          : depth_ + std::max(prompt_, decode_);
@@ -166,7 +166,7 @@ class BenchCommand final : public Command {
       fail<LimitError>("the runs need {} tokens, but the context holds {}", longest, *options.memory.context);
     }
     options.memory.context = options.memory.context.value_or(longest);
-    options.memory.sequences = sequences;
+    options.memory.sequences = batch_;
     return {checkpoint, model_.devices(), options};
   }
 

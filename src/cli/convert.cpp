@@ -82,6 +82,7 @@ class Convert final : public Command {
 
   int run() override {
     recipe_.pure = pure_;
+    if (!adapter_) warn_of_unread_adapter("--lora");
     const Checkpoint checkpoint = open_checkpoint(model_, adapter_);
     const Conversion conversion(checkpoint, recipe_, output_, model_name(model_));
     try {

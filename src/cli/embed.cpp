@@ -27,6 +27,7 @@ class LinesCommand : public Command {
   void declare(Options& options) override {
     model_.engine.chunk = kEmbeddingChunk;
     model_.declare(options);
+    options.remove("--kv-type");
     options.text("-f,--file", "FILE", file_, "One text a line, or - for standard input").required = true;
     options.flag("--truncate", text_options_.truncate, "Cut a text that is too long for the model, and do not fail");
     options.text("--prompt", "TEXT", text_options_.prompt, "Put this before each text, or before the query");

@@ -100,7 +100,8 @@ class Report {
 class InspectCommand final : public Command {
  public:
   void declare(Options& options) override {
-    model_.declare(options);
+    options.argument("MODEL", model_.model, kModelHelp);
+    model_.declare_memory(options);
     options.flag("--json", json_, "Print one JSON object");
   }
 

@@ -88,6 +88,8 @@ class LoadTestCommand final : public Command {
   }
 
   int run() override {
+    if (start_timeout_ && !start_) fail<UsageError>("--start-timeout needs --start");
+    if (label_ && !folder_) fail<UsageError>("--label is for the plots, which need -o");
     complete_workload();
     if (folder_) make_folder();
     const std::vector<load::Outcome> outcomes = measure();
@@ -129,7 +131,8 @@ class LoadTestCommand final : public Command {
     const load::Client client(address_, api_key_, timeout_);
     defer_signals();
     const std::unique_ptr<ChildProcess> server =
-        start_ ? load::start_server(*start_, client, folder_.value_or("."), start_timeout_, check_signals) : nullptr;
+        start_ ? load::start_server(*start_, client, folder_.value_or("."), start_timeout_.value_or(600), check_signals)
+               : nullptr;
     const std::int64_t concurrency = workload_.rate ? workload_.requests : concurrency_.value_or(8);
     load::Workload workload(std::move(workload_));
     ProgressBar bar;
@@ -148,7 +151,7 @@ class LoadTestCommand final : public Command {
   std::optional<std::string> file_, start_, label_;
   std::optional<std::filesystem::path> folder_;
   float timeout_ = 600;
-  float start_timeout_ = 600;
+  std::optional<float> start_timeout_;
   bool json_ = false;
 };
 

@@ -3,7 +3,9 @@
 #include <algorithm>
 
 #include "base/ascii.h"
+#include "base/environment.h"
 #include "base/fail.h"
+#include "base/log.h"
 #include "base/output_file.h"
 #include "base/progress_bar.h"
 #include "cli/plugin_option.h"
@@ -55,13 +57,17 @@ Checkpoint open_checkpoint(const std::string& model, const std::optional<std::st
   return open_adapted(model, adapter, fetch_model);
 }
 
+void warn_of_unread_adapter(std::string_view flag) {
+  if (!environment("TREADLE_LORA")) return;
+  log(LogLevel::warning, "TREADLE_LORA has no effect on this command. To use that adapter, give it to {}", flag);
+}
+
 void ModelOptions::declare(Options& options) {
   options.argument("MODEL", model, kModelHelp);
   declare_all_but_model(options);
 }
 
 void ModelOptions::declare_all_but_model(Options& options) {
-  MemoryOptions& memory = engine.memory;
   with_variable(options.number("-t,--threads", device_options.threads, {1, kMaxThreads},
                                "Default: the cores that are to be had"));
   with_variable(options.text("--device", "NAME,...", device_names,
@@ -71,14 +77,7 @@ void ModelOptions::declare_all_but_model(Options& options) {
                                "Each device's or rank's share of the layers. Default: by free memory"));
   with_variable(
       options.text("--isa", "NAME", device_options.isa, "generic, avx2, avx512 or neon. Default: the CPU's best"));
-  with_variable(
-      options.parsed("--quantize", "TYPE", memory.weight_type, parse_weight_type, "Convert the weights while loading"));
-  with_variable(options.text("--lora", "ADAPTER", adapter, kAdapterHelp));
-  with_variable(
-      options.parsed("--kv-type", "TYPE", memory.kv_type, parse_kv_type, "f16 (the default), f32, bf16 or q8_0"));
-  with_variable(options.number("-c,--context", memory.context, {1}, "The longest sequence"));
-  with_variable(options.number("--chunk", engine.chunk, {1},
-                               fmt::format("The most tokens in one step. Default: {}", engine.chunk)));
+  declare_memory(options);
 
   // Options take effect in this order, so that --eager wins over --no-fuse.
   const auto execute = [this](Execution way) { return [this, way](const std::string&) { engine.execution = way; }; };
@@ -92,6 +91,18 @@ void ModelOptions::declare_all_but_model(Options& options) {
                                 if (engine.execution == Execution::eager) fail<UsageError>("--eager makes no plan");
                                 engine.on_plan = plan_writer(path);
                               }));
+}
+
+void ModelOptions::declare_memory(Options& options) {
+  MemoryOptions& memory = engine.memory;
+  with_variable(
+      options.parsed("--quantize", "TYPE", memory.weight_type, parse_weight_type, "Convert the weights while loading"));
+  with_variable(options.text("--lora", "ADAPTER", adapter, kAdapterHelp));
+  with_variable(
+      options.parsed("--kv-type", "TYPE", memory.kv_type, parse_kv_type, "f16 (the default), f32, bf16 or q8_0"));
+  with_variable(options.number("-c,--context", memory.context, {1}, "The longest sequence"));
+  with_variable(options.number("--chunk", engine.chunk, {1},
+                               fmt::format("The most tokens in one step. Default: {}", engine.chunk)));
 }
 
 Devices ModelOptions::devices() const {

@@ -29,6 +29,10 @@ std::filesystem::path fetch_model(const std::string& model, ModelFiles needed);
 /// Opens a MODEL argument, and applies the adapter that --lora names, if any.
 Checkpoint open_checkpoint(const std::string& model, const std::optional<std::string>& adapter = {});
 
+/// For a command that writes weights, where only `flag` brings an adapter in: one that a forgotten variable put there
+/// could not be taken out again.
+void warn_of_unread_adapter(std::string_view flag);
+
 /// MODEL, and the options of every command that runs one.
 struct ModelOptions {
   std::string model;
@@ -42,6 +46,8 @@ struct ModelOptions {
 
   void declare(Options& options);
   void declare_all_but_model(Options& options);
+  /// Only those that decide how much memory a run needs.
+  void declare_memory(Options& options);
 
   /// Throws DeviceError or ValueError unless they can share a model.
   Devices devices() const;

@@ -64,12 +64,12 @@ class OpsCommand final : public Command {
   }
 
   int run() override {
+    require_usable();
     if (mode_ == "list") {
       write_output(plugin::list_ops());
       return 0;
     }
     const Mode mode = conformance::parse_mode(mode_);
-    require_usable(mode);
     const std::string repeat = repeat_command() + (model_ || case_ ? " --case" : " -o");
     conformance::RunOptions options = {seed_, format(), repeat, write_output, mode, {eager_}};
     if (seconds_) options.timing.seconds = *seconds_;
@@ -89,22 +89,29 @@ class OpsCommand final : public Command {
   }
 
  private:
-  void require_usable(Mode mode) const {
+  void require_usable() const {
     const auto refuse_if = [](bool is_wrong, const char* message) {
       if (is_wrong) throw UsageError(message);
     };
     const bool has_nodes = model_ || case_;
-    refuse_if(mode != Mode::perf && (eager_ || seconds_), "--eager and --seconds are only for perf");
-    refuse_if(mode == Mode::perf && strict_, "perf would time the checks of --strict or TREADLE_STRICT");
+    const bool has_filter = !selection_.ops.empty() || selection_.accepts_params;
+    const bool is_perf = mode_ == "perf";
+    refuse_if(mode_ == "list" &&
+                  (device_ != "cpu" || has_filter || selection_.sample > 1 || seed_ != 1 || output_ != "console"),
+              "list describes all ops in one form, so -b, -o, -p, --sample, --seed and --output do not go with it");
+    refuse_if(!is_perf && (eager_ || seconds_), "--eager and --seconds are only for perf");
+    refuse_if(is_perf && strict_, "perf would time the checks of --strict or TREADLE_STRICT");
     refuse_if(model_ && case_, "give --model or --case, and not both");
-    refuse_if(has_nodes && mode != Mode::test && mode != Mode::perf, "--model and --case are only for test and perf");
-    refuse_if(has_nodes && (!selection_.ops.empty() || selection_.accepts_params),
+    refuse_if(has_nodes && mode_ != "test" && !is_perf, "--model and --case are only for test and perf");
+    refuse_if(has_nodes && has_filter,
               "-o and -p choose among the harness's own cases, so they do not go with --model or --case");
-    refuse_if(selection_.sample > 1 && (case_ || (model_ && mode == Mode::perf)),
+    refuse_if(selection_.sample > 1 && (case_ || (model_ && is_perf)),
               "--sample does not go with --case, or with perf --model");
     refuse_if(model_ && eager_, "a model's nodes are timed in its plans, so --eager does not go with --model");
     refuse_if(!model_ && (tokens_ || memory_.context || memory_.weight_type || kv_type_ || no_fuse_),
               "--tokens, --context, --quantize, --kv-type and --no-fuse need --model");
+    // No other device looks at the name.
+    if (!device_options_.isa.empty()) open_device("cpu", device_options_);
   }
 
   conformance::Summary examine(Device& device, const conformance::RunOptions& options) const {

@@ -38,6 +38,8 @@ Option& Options::named(std::string_view names) {
   return *found;
 }
 
+void Options::remove(std::string_view names) { options_.erase(options_.begin() + (&named(names) - options_.data())); }
+
 Option& Options::argument(std::string_view name, std::string& target, std::string_view help) {
   Option& option = text(name, "TEXT", target, help);
   option.required = true;

@@ -97,6 +97,9 @@ class Options {
   /// One that has been declared, by all of its names.
   Option& named(std::string_view names);
 
+  /// Takes back one that the command would ignore, so that it is refused.
+  void remove(std::string_view names);
+
   const std::vector<Option>& all() const { return options_; }
 
  private:

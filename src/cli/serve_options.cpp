@@ -46,6 +46,11 @@ Option& list(Options& options, const char* names, const char* value_name, std::v
   return option;
 }
 
+bool tunes_generation(const MemoryOptions& memory, const BatcherOptions& batcher) {
+  return memory.kv_type != MemoryOptions().kv_type || memory.cache_tokens != kAutomaticCache ||
+         batcher.busy_chunk != BatcherOptions().busy_chunk || !batcher.speculate;
+}
+
 bool is_on_disk(const std::string& path) {
   std::error_code unknown;
   return std::filesystem::exists(path, unknown);
@@ -195,6 +200,10 @@ std::vector<ModelSource> ServeOptions::open_models() const {
   const auto any_will = [&](Task task) { return std::ranges::count(sources, task, server::task_of) > 0; };
   if (!pooling_.empty() && pooling_ != "rank" && !any_will(Task::embed)) {
     fail<UsageError>("--pooling needs a model that embeds. Give --embeddings too");
+  }
+  if (!any_will(Task::generate) && tunes_generation(common.engine.memory, batcher_)) {
+    log(LogLevel::warning,
+        "no model generates, so --kv-type, --cache-tokens, --busy-chunk and --no-speculation have no effect");
   }
 
   ModelSource& first = sources.front();

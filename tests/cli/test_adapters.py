@@ -55,6 +55,13 @@ def test_convert_merges_and_leaves_the_adapter_alone(treadle, tmp_path):
     assert "same file" in treadle.error("convert", LLAMA, tmp_path / TENSORS, "--type", "f32", "--lora", tmp_path)
 
 
+def test_convert_merges_no_adapter_of_the_variable_and_says_so(treadle, tmp_path):
+    for name, adapter in [("plain.gguf", None), ("beside.gguf", ADAPTER)]:
+        done = treadle.run("convert", LLAMA, tmp_path / name, "--type", "f32", env={"TREADLE_LORA": adapter})
+        assert (done.returncode, "TREADLE_LORA has no effect" in done.stderr) == (0, adapter is not None)
+    assert (tmp_path / "beside.gguf").read_bytes() == (tmp_path / "plain.gguf").read_bytes()
+
+
 def test_a_hub_name_fetches_just_the_adapter(treadle, tmp_path):
     files = {name: (ADAPTER / name).read_bytes() for name in (CONFIG, TENSORS)}
     with MockHub({**files, "tokenizer.json": b"unwanted"}).serving() as hub:

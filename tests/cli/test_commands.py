@@ -48,6 +48,23 @@ def test_bad_usage(treadle):
         assert "--jsno" in treadle.error(command, "--jsno", status=2)
 
 
+@pytest.mark.parametrize(
+    ("command", "option"),
+    [
+        (["inspect", "a"], ["--device", "nosuch"]),
+        (["inspect", "a"], ["--isa", "generic"]),
+        (["inspect", "a"], ["--dump-plan", "plan"]),
+        (["embed", "a", "-f", "a"], ["--kv-type", "f32"]),
+        (["rerank", "a", "-f", "a", "--query", "a"], ["--kv-type", "f32"]),
+        (["bench", "a", "-n", 0], ["--batch", 2]),
+        (["ops", "list"], ["--output", "csv"]),
+        (["ops", "list"], ["--model", "a"]),
+    ],
+)
+def test_an_option_that_would_be_ignored_is_refused(treadle, command, option):
+    assert option[0] in treadle.error(*command, *option, status=2)
+
+
 def test_devices(treadle):
     assert {"cpu", "reference"} <= set(treadle.output("devices").splitlines())
 

@@ -245,6 +245,8 @@ def test_the_plots_show_the_results(load, tmp_path):
         (["--extra", '{"stream": false}'], '"stream"'),
         (["--extra", "[]"], "an object"),
         (["--api-key", "a\r\nb: c"], "control character"),
+        (["--start-timeout", 1], "needs --start"),
+        (["--label", "a"], "need -o"),
     ],
 )
 def test_bad_usage_sends_nothing(treadle, mock, flags, words):

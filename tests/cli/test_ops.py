@@ -104,6 +104,7 @@ def test_support_lists_what_test_would_run(treadle):
         (["support", "-p", "no such parameter"], 1, "no case"),
         (["test", "--eager"], 2, "only for perf"),
         (["test", "-b", "abacus"], 1, "abacus"),
+        (["test", "-b", "reference", "--isa", "mmx"], 1, "mmx"),
         (["test", "-p", "("], 2, "--params"),
         (["test", "--output", "xml"], 2, "console|csv|sql"),
         (["tset"], 2, "tset"),

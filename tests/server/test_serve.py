@@ -127,6 +127,11 @@ def test_a_flag_says_what_a_model_is_for(serve, random_folder):
     assert last.post("/v1/embeddings", input=[5, 6])["data"] != mean.post("/v1/embeddings", input=[5, 6])["data"]
 
 
+def test_warns_of_an_option_of_generation_if_no_model_generates(serve, random_folder):
+    assert "no model generates" in serve(BERT, "--cache-tokens", 4096).log()
+    assert "no model generates" not in serve(BERT).log() + serve(random_folder, "--cache-tokens", 4096).log()
+
+
 def test_a_key_guards_all_but_health_and_is_never_logged(serve, random_folder, tmp_path):
     (tmp_path / "keys").write_text("# comment\n\nsecret-3\r\n")
     env = {"LLAMA_API_KEY": "secret-1,secret-2", "TREADLE_LOG": "debug"}
