@@ -123,15 +123,12 @@ class Display final : public train::Observer {
 class FinetuneCommand final : public Command {
  public:
   void declare(Options& options) override {
-    Options of_model;
-    model_.declare(of_model);
-    for (const Option& option : of_model.all()) {
-      if (std::ranges::count(kUnusedOptions, option.names) == 0) options.add(option);
-    }
+    model_.declare(options);
+    for (const std::string_view unused : kUnusedOptions) options.remove(unused);
     options.text("-f,--file", "FILE", run_.data, R"(JSON Lines of {"text"} or {"messages"}, or - for standard input)")
         .required = true;
     options.text("-o,--output", "FOLDER", run_.folder, "For the adapter. A run that stopped there goes on");
-    options.flag("--dry-run", dry_run_, "Only check the data, and print which parts of it would be learned");
+    options.flag("--dry-run", dry_run_, "Only check the options and the data, and print what would be learned");
     options.flag("--overwrite", run_.overwrite, "Replace an adapter that is there, or another run's checkpoint");
     options.flag("--truncate", run_.reading.truncate, "Cut examples to --context, instead of refusing longer ones");
     options.flag("--parse-special", run_.reading.parse_special,
@@ -149,14 +146,16 @@ class FinetuneCommand final : public Command {
   }
 
   int run() override {
+    settle_options();
+    if (!run_.start) warn_of_unread_adapter("--from");
+    const Devices devices = model_.devices();
     if (dry_run_) {
       print_examples();
       return 0;
     }
-    settle_options();
     Display display(run_.folder, json_);
     const std::string folder = display_name(run_.folder);
-    if (!train::finetune(model_.open(), model_.devices(), model_.engine, run_, display)) {
+    if (!train::finetune(model_.open(), devices, model_.engine, run_, display)) {
       fail<Error>("stopped, with a checkpoint in {}. The same command goes on from there", folder);
     }
     log(LogLevel::info, "the adapter is in {0}. Use it with --lora {0}", folder);
@@ -212,10 +211,11 @@ class FinetuneCommand final : public Command {
     if (run_.start && (rank_ || alpha_ || !run_.adapter.targets.empty())) {
       fail<UsageError>("--from takes the rank, alpha and targets of its adapter, so they cannot be given");
     }
-    if (run_.folder.empty()) fail<UsageError>("--output is required");
+    if (run_.folder.empty() && !dry_run_) fail<UsageError>("--output is required");
     run_.adapter.rank = rank_.value_or(run_.adapter.rank);
     run_.adapter.alpha = alpha_ ? *alpha_ : 2 * static_cast<double>(run_.adapter.rank);
     run_.adapter.base_name = model_.model;
+    run_.isa = model_.device_options.isa;
     run_.schedule.epochs = epochs_.value_or(run_.schedule.epochs);
     run_.schedule.decay = static_cast<train::Decay>(std::ranges::find(train::kDecayNames, decay_) - train::kDecayNames);
     if (recompute_ != "auto") run_.recompute = recompute_ == "on";

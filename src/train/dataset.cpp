@@ -101,7 +101,8 @@ bool DataReader::fit(Example& example, const std::string& place) const {
   return is_cut;
 }
 
-std::vector<Example> DataReader::read(const std::filesystem::path& path, const ProgressCallback& on_progress) const {
+std::vector<Example> DataReader::read(const std::filesystem::path& path, const ProgressCallback& on_progress,
+                                      DataLines* kept) const {
   std::vector<Example> examples;
   std::int64_t cut = 0;
   TextLines lines(path);
@@ -109,11 +110,20 @@ std::vector<Example> DataReader::read(const std::filesystem::path& path, const P
     if (text->find_first_not_of(" \t") == std::string::npos) continue;
     const JsonValue line = parse_line(*text, lines);
     cut += fit(examples.emplace_back(passages_of(line, form_, longest_)), line.source()) ? 1 : 0;
+    if (kept != nullptr) kept->push_back({*text, line.source()});
     on_progress(lines.progress("reading"));
   }
   on_progress(lines.progress("reading"));
   if (examples.empty()) fail<ValueError>("{} has no examples", lines.name());
   if (cut > 0) log(LogLevel::warning, "{} of the examples in {} are cut to {} tokens", cut, lines.name(), longest_);
+  return examples;
+}
+
+std::vector<Example> DataReader::read_again(const DataLines& lines) const {
+  std::vector<Example> examples;
+  for (const auto& [text, place] : lines) {
+    fit(examples.emplace_back(passages_of(JsonValue::parse(text, place), form_, longest_)), place);
+  }
   return examples;
 }
 

@@ -18,6 +18,19 @@ struct ReadOptions {
   bool parse_special = false;
 };
 
+struct Data {
+  std::vector<Example> training;
+  std::vector<Example> validation;
+};
+
+struct DataLine {
+  std::string text;
+  /// Its file and its number, for messages.
+  std::string place;
+};
+
+using DataLines = std::vector<DataLine>;
+
 /// In seconds since 1970, as if the local time were UTC.
 std::int64_t local_time_now();
 
@@ -32,7 +45,12 @@ class DataReader {
 
   /// JSON Lines of {"text"} or {"messages"}, or standard input for "-". Each passage ends with a token that is learned.
   /// Throws an error that names the first line which is malformed, is too long or has nothing to learn.
-  std::vector<Example> read(const std::filesystem::path& path, const ProgressCallback& on_progress) const;
+  /// `kept`, unless it is null, gets the lines.
+  std::vector<Example> read(const std::filesystem::path& path, const ProgressCallback& on_progress,
+                            DataLines* kept = nullptr) const;
+
+  /// The examples of lines that a reader for another time has kept, since a pipe cannot be read twice.
+  std::vector<Example> read_again(const DataLines& lines) const;
 
  private:
   bool fit(Example& example, const std::string& place) const;

@@ -1,8 +1,8 @@
 #include "train/finetune.h"
 
 #include <algorithm>
-#include <chrono>
 #include <cmath>
+#include <memory>
 #include <utility>
 
 #include "base/fail.h"
@@ -12,22 +12,12 @@
 #include "models/family.h"
 #include "models/weights.h"
 #include "train/learner.h"
+#include "train/loop.h"
 
 namespace treadle::train {
 namespace {
 
-using Clock = std::chrono::steady_clock;
-
-constexpr auto kSaveInterval = std::chrono::minutes(1);
 constexpr std::int64_t kMostHeldOutByDefault = 100;
-
-/// Leaves the step at hand.
-class Stopped : public std::exception {};
-
-struct Data {
-  std::vector<Example> training;
-  std::vector<Example> validation;
-};
 
 void require_trainable(const Checkpoint& checkpoint, const Devices& devices, const FinetuneOptions& options) {
   const Family& family = *checkpoint.config().family;
@@ -41,15 +31,9 @@ void require_trainable(const Checkpoint& checkpoint, const Devices& devices, con
   }
 }
 
-Data read_data(const DataReader& reader, const FinetuneOptions& options, Observer& observer) {
-  const auto read = [&](const std::filesystem::path& path) {
-    return reader.read(path, [&](const Progress& progress) { observer.read_data(progress); });
-  };
-  Data data{read(options.data)};
-  if (options.validation_data) {
-    data.validation = read(*options.validation_data);
-    return data;
-  }
+/// Holds out some of the examples, unless there is a file for validation.
+Data with_validation(Data data, const FinetuneOptions& options) {
+  if (options.validation_data) return data;
   const std::int64_t all = std::ssize(data.training);
   std::int64_t held = std::min(all / 20, kMostHeldOutByDefault);
   if (const std::optional<float> share = options.validation_split) {
@@ -60,9 +44,30 @@ Data read_data(const DataReader& reader, const FinetuneOptions& options, Observe
   return data;
 }
 
+struct KeptLines {
+  DataLines training;
+  DataLines validation;
+};
+
+/// `kept` may be null.
+Data read_data(const DataReader& reader, const FinetuneOptions& options, Observer& observer, KeptLines* kept) {
+  const auto show = [&](const Progress& progress) { observer.read_data(progress); };
+  Data data{reader.read(options.data, show, kept != nullptr ? &kept->training : nullptr)};
+  if (options.validation_data) {
+    data.validation = reader.read(*options.validation_data, show, kept != nullptr ? &kept->validation : nullptr);
+  }
+  return with_validation(std::move(data), options);
+}
+
+/// What changes the roundings of a run. It may go on with others, since its first machine may be gone.
+Identity arithmetic_of(const Device& device, const FinetuneOptions& options) {
+  return {Setting{"--device", describe(device).name},
+          Setting{"--isa", options.isa.empty() ? cpu_instruction_sets().front() : options.isa}};
+}
+
 /// Options come first, as a change in one of them may also show in a digest.
-Identity identity_of(const Checkpoint& checkpoint, const Adapter& adapter, const Data& data, const Schedule& schedule,
-                     const EngineOptions& engine, const FinetuneOptions& options) {
+Identity identity_of(const std::string& model_digest, const Adapter& adapter, const Data& data,
+                     const Schedule& schedule, const EngineOptions& engine, const FinetuneOptions& options) {
   Identity identity;
   const auto add = [&](const char* name, const auto& value) { identity.push_back({name, fmt::format("{}", value)}); };
   const auto add_if_set = [&](const char* name, const auto& value) {
@@ -84,7 +89,7 @@ Identity identity_of(const Checkpoint& checkpoint, const Adapter& adapter, const
   add_if_set("--context", engine.memory.context);
   add("--chunk", engine.chunk);
   add("--quantize", engine.memory.weight_type ? name(*engine.memory.weight_type) : "not set");
-  add("the model", digest_of(checkpoint));
+  add("the model", model_digest);
   add("the adapter that it starts from (--from or --targets)", digest_of(adapter));
   add("the training data", digest_of(data.training));
   add("the validation data", digest_of(data.validation));
@@ -113,67 +118,6 @@ bool needs_recomputing(const ModelConfig& config, std::int64_t tokens, std::int6
   return all > free_bytes / 2;
 }
 
-void append_passages(const Example& example, std::vector<const Passage*>& passages) {
-  for (const Passage& passage : example) passages.push_back(&passage);
-}
-
-/// The steps of a run, from wherever it has got to.
-struct Loop {
-  const FinetuneOptions& options;
-  const Data& data;
-  Schedule& schedule;
-  Learner& learner;
-  const RunFolder& folder;
-  Observer& observer;
-  SavedRun run;
-  Clock::time_point last_saved = Clock::now();
-
-  void to_the_end() {
-    validate_if_due();
-    while (run.steps_done() < run.steps) {
-      step();
-      validate_if_due();
-      const bool is_due =
-          options.save_every ? run.steps_done() % *options.save_every == 0 : Clock::now() - last_saved >= kSaveInterval;
-      if (is_due && run.steps_done() < run.steps) save();
-    }
-  }
-
-  void step() {
-    StepReport report{.step = run.steps_done() + 1, .steps = run.steps};
-    std::vector<const Passage*> passages;
-    for (const std::int64_t index : schedule.batch(run.steps_done())) append_passages(data.training[index], passages);
-    for (const Passage* passage : passages) {
-      report.tokens += std::ssize(passage->tokens) - 1;
-      report.learned_tokens += passage->learned_count();
-    }
-    const Clock::time_point start = Clock::now();
-    const auto rate = static_cast<float>(schedule.learning_rate(run.steps_done()));
-    const StepResult result = learner.step(passages, rate);
-    report.seconds = std::chrono::duration<double>(Clock::now() - start).count();
-    report.row = {.loss = result.loss, .learning_rate = rate, .gradient_norm = result.gradient_norm};
-    run.log.push_back(report.row);
-    observer.stepped(report);
-  }
-
-  void validate_if_due() {
-    const std::int64_t interval = options.validate_every.value_or(ceil_divide(run.steps, 10));
-    const bool is_due = run.steps_done() % interval == 0 || run.steps_done() == run.steps;
-    float& loss = run.log.back().validation_loss;
-    if (data.validation.empty() || !is_due || !std::isnan(loss)) return;
-    std::vector<const Passage*> passages;
-    for (const Example& example : data.validation) append_passages(example, passages);
-    loss = learner.loss(passages);
-    observer.validated(run.steps_done(), loss);
-  }
-
-  void save() {
-    folder.save(run);
-    observer.saved(run.log);
-    last_saved = Clock::now();
-  }
-};
-
 void restore(const std::map<std::string, Tensor>& saved, const std::map<std::string, Tensor>& state) {
   for (const auto& [key, tensor] : state) {
     const auto found = saved.find(key);
@@ -199,15 +143,17 @@ bool finetune(Checkpoint checkpoint, const Devices& devices, const EngineOptions
   std::optional<SavedRun> saved = folder.take_saved();
   SavedRun run{.started = saved ? saved->started : local_time_now()};
   // Templates are shown the time at which the run first started, so that it reads the same prompts on another day.
-  const DataReader reader(checkpoint, engine.memory.context, options.reading, run.started);
-  const Data data = read_data(reader, options, observer);
+  const auto make_reader = [&] { return DataReader(checkpoint, engine.memory.context, options.reading, run.started); };
+  auto kept = saved && options.overwrite ? std::make_unique<KeptLines>() : nullptr;
+  Data data = read_data(make_reader(), options, observer, kept.get());
   Device& device = *devices.all.front();
   const auto adapter =
       std::make_shared<Adapter>(options.start ? Adapter::load_trainable(checkpoint, *options.start, device)
                                               : Adapter::fresh(checkpoint, options.adapter, device));
   Schedule schedule(options.schedule, std::ssize(data.training), options.adapter.seed);
   run.steps = schedule.steps();
-  run.identity = identity_of(checkpoint, *adapter, data, schedule, engine, options);
+  const std::string model_digest = digest_of(checkpoint);
+  run.identity = identity_of(model_digest, *adapter, data, schedule, engine, options);
   if (const auto difference = saved ? find_difference(saved->identity, run.identity) : std::nullopt) {
     if (!options.overwrite) {
       fail<ValueError>("the checkpoint in {} is of another run: {}. Give --overwrite to start afresh",
@@ -215,7 +161,17 @@ bool finetune(Checkpoint checkpoint, const Devices& devices, const EngineOptions
     }
     log(LogLevel::warning, "starting afresh, since {}", *difference);
     saved.reset();
+    run.started = local_time_now();
+    const DataReader reader = make_reader();
+    data = with_validation({reader.read_again(kept->training), reader.read_again(kept->validation)}, options);
+    run.identity = identity_of(model_digest, *adapter, data, schedule, engine, options);
   }
+  kept.reset();
+  const Identity arithmetic = arithmetic_of(device, options);
+  if (const auto difference = saved ? find_difference(saved->identity, arithmetic) : std::nullopt) {
+    log(LogLevel::warning, "{}, so the result may not have the bits of an unbroken run", *difference);
+  }
+  run.identity.insert(run.identity.end(), arithmetic.begin(), arithmetic.end());
 
   const std::int64_t free_bytes = budgets.front().free_bytes - loaded_bytes(checkpoint, engine.memory.weight_type);
   const bool recompute =
@@ -224,13 +180,14 @@ bool finetune(Checkpoint checkpoint, const Devices& devices, const EngineOptions
     log(LogLevel::warning, "this model's positions change past a context of {}, so run the adapter with --context {}",
         rope.short_context, engine.memory.context.value_or(checkpoint.config().context));
   }
+  if (options.validate_every && data.validation.empty()) {
+    log(LogLevel::warning, "--validate-every has no effect, since no example is held out");
+  }
   log(LogLevel::info, "{} steps over {} examples, with {} more for validation{}", run.steps, data.training.size(),
       data.validation.size(), recompute ? ", recomputing activations" : "");
   checkpoint.adapt(adapter);
   Learner learner(checkpoint, *adapter, place_layers(budgets, devices), engine,
-                  {options.weight_decay, options.clip, recompute}, [&] {
-                    if (observer.wants_to_stop()) throw Stopped();
-                  });
+                  {options.weight_decay, options.clip, recompute}, [&] { stop_if_wanted(observer); });
   run.state = learner.state();
   if (saved) {
     restore(saved->state, run.state);
@@ -240,19 +197,7 @@ bool finetune(Checkpoint checkpoint, const Devices& devices, const EngineOptions
   }
 
   observer.started();
-  Loop loop{options, data, schedule, learner, folder, observer, std::move(run)};
-  try {
-    loop.to_the_end();
-  } catch (const Stopped&) {
-    loop.save();
-    return false;
-  }
-  try {
-    loop.save();
-  } catch (const FileError& error) {
-    // The adapter needs a third of the room.
-    log(LogLevel::warning, "{}", error.what());
-  }
+  if (!run_steps(std::move(run), data, schedule, learner, folder, options, observer)) return false;
   folder.finish(*adapter);
   return true;
 }

@@ -4,6 +4,7 @@
 #include <filesystem>
 #include <functional>
 #include <optional>
+#include <string>
 
 #include "base/progress.h"
 #include "engine/engine.h"
@@ -30,6 +31,8 @@ struct FinetuneOptions {
   ScheduleOptions schedule;
   float weight_decay = 0;
   float clip = 1;
+  /// That of the DeviceOptions with which the devices were opened.
+  std::string isa;
 
   // The rest change no bit of the result.
   std::filesystem::path folder;

@@ -13,7 +13,7 @@ import pytest
 from faults import files_up_to
 from model_folders import FIXTURES as MODELS
 from model_folders import Stored, read_tensors, write_tensors
-from training_cases import FIXTURES, SETTINGS, as_options, letter_chats, letter_model, write_lines
+from training_cases import FIXTURES, SETTINGS, TEMPLATE, as_options, letter_chats, letter_model, write_lines
 
 ADAPTER = "adapter_model.safetensors"
 RESULTS = {ADAPTER, "adapter_config.json", "losses.csv", "losses.svg"}
@@ -182,6 +182,36 @@ def test_another_run_does_not_take_up_a_checkpoint(treadle, model, data, stopped
     assert (stopped / "checkpoint.safetensors").read_bytes() == before
 
 
+def copy_with(stopped, folder, change):
+    """A copy of a stopped run, in which `change` has edited the checkpoint's JSON."""
+    path = shutil.copytree(stopped, folder) / "checkpoint.safetensors"
+    tensors = read_tensors(path)
+    run = json.loads(tensors["run"].data)
+    change(run)
+    text = json.dumps(run).encode()
+    write_tensors(path, tensors | {"run": Stored("I8", [len(text)], text)})
+    return folder
+
+
+@pytest.mark.parametrize(("option", "old", "new"), [("--device", "cuda:0", "cpu"), ("--isa", "other", "generic")])
+def test_a_run_goes_on_with_other_arithmetic_and_says_so(treadle, command, stopped, tmp_path, option, old, new):
+    folder = copy_with(stopped, tmp_path / "out", lambda run: run["identity"].update({option: old}))
+    arguments = [*command, *LONG_RUN, "-t", 1, "-o", folder, option, new]
+    first, second = (stop_run(treadle, arguments, 2, signal.SIGTERM)[1] for _ in range(2))
+    assert f"{option} was {old}, and is now {new}" in first and "resuming after step" in first
+    assert "unbroken run" not in second and "resuming after step" in second
+
+
+def test_a_run_that_overwrites_another_has_its_own_date(treadle, data, stopped, tmp_path):
+    dated = letter_model()
+    dated.files["tokenizer_config.json"]["chat_template"] = "{{ strftime_now('%Y') }}" + TEMPLATE
+    arguments = ["finetune", dated.save(tmp_path / "model"), "-f", "-", "--validation", data, "--steps", 2, "-t", 1]
+    old = copy_with(stopped, tmp_path / "old", lambda run: run.update(started=0))
+    for folder in (old, tmp_path / "new"):
+        treadle.output(*arguments, "-o", folder, "--overwrite", stdin=data.read_text())
+    assert results_of(old) == results_of(tmp_path / "new")
+
+
 def test_a_checkpoint_that_cannot_be_read_is_refused_until_overwritten(treadle, command, stopped, tmp_path):
     folder = shutil.copytree(stopped, tmp_path / "out")
     path = folder / "checkpoint.safetensors"
@@ -213,6 +243,18 @@ def test_an_adapter_is_replaced_only_on_request(treadle, command, tmp_path):
 )
 def test_options_that_would_be_ignored_are_refused(treadle, command, tmp_path, options):
     assert options[0].split("=")[0] in treadle.error(*command, "-o", tmp_path, *options, status=2)
+    assert options[0].split("=")[0] in treadle.error(*command, "--dry-run", *options, status=2)
+
+
+def test_a_dry_run_checks_the_device(treadle, command):
+    assert "no device 'nosuch'" in treadle.error(*command, "--dry-run", "--device", "nosuch")
+
+
+def test_settings_that_have_no_effect_are_named(treadle, command, tmp_path):
+    options = ["-t", 1, "-o", tmp_path, "--steps", 1, "--validation-split", 0, "--validate-every", 1]
+    done = treadle.run(*command, *options, env={"TREADLE_LORA": FIXTURES / "start"})
+    assert done.returncode == 0
+    assert "TREADLE_LORA has no effect" in done.stderr and "--validate-every has no effect" in done.stderr
 
 
 @pytest.mark.parametrize(("kills", "ending"), [(False, 1), (True, -signal.SIGXFSZ)], ids=["full", "killed"])
