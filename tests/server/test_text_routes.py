@@ -3,7 +3,7 @@
 import math
 
 import pytest
-from model_folders import END, START
+from model_folders import END, START, scripted_model
 
 TEXT, LLAMA = "/v1/completions", "/completion"
 # The scripted model's log-probabilities of the token that it expects, and of any other.
@@ -36,12 +36,34 @@ def complete(server, prompt, **fields):
         (["x", 120, "N"], ["DZ"], 4),
         (["N", "#"], ["DZ", "🙂!"], 4),
         ([[*b"D"], [*b"xN"]], ["Z", "DZ"], 3),
+        (None, ["~"], 1),
+        ("", ["~"], 1),
+        (["", "N"], ["~", "DZ"], 3),
         ("$", ['"\\\n\t\x01~'], 2),
     ],
 )
 def test_each_form_of_prompt(scripted_server, prompt, texts, tokens):
     assert [choice["text"] for choice in complete(scripted_server, prompt)] == texts
     assert scripted_server.post(TEXT, prompt=prompt, max_tokens=0)["usage"]["prompt_tokens"] == tokens
+
+
+@pytest.mark.parametrize("start", ["<s>", None])
+def test_an_empty_prompt_where_the_tokenizer_adds_no_start_token(serve, tmp_path, start):
+    model = scripted_model()
+    del model.files["tokenizer.json"]["post_processor"]
+    model.files["tokenizer_config.json"]["bos_token"] = start
+    server = serve(model.save(tmp_path / "model"))
+    for prompt in (None, ""):
+        if start:
+            (choice,) = complete(server, prompt, echo=True, logprobs=0)
+            assert (choice["text"], choice["logprobs"]["tokens"]) == ("~", ["<s>", "~"])
+        else:
+            assert "no start token" in server.ask(TEXT, {"prompt": prompt}).error(400)
+
+
+def test_logprobs_may_be_false_but_not_true(scripted_server):
+    assert complete(scripted_server, "N", logprobs=False)[0]["logprobs"] is None
+    assert scripted_server.ask(TEXT, {"prompt": "N", "logprobs": True}).error(400).startswith("request: logprobs")
 
 
 def test_special_tokens_can_stay_text(scripted_server):
@@ -81,7 +103,7 @@ def test_echo_of_ids_and_with_no_reply(scripted_server):
             assert choice["logprobs"]["tokens"] == list(choice["text"])
 
 
-@pytest.mark.parametrize("prompt", [None, 7, [], [[]], [260], [-1], [1.5], [{}], ["a", None], ["a"] * 2049])
+@pytest.mark.parametrize("prompt", [7, [], [[]], [260], [-1], [1.5], [{}], ["a", None], ["a"] * 2049])
 @pytest.mark.parametrize("path", [TEXT, LLAMA])
 def test_a_bad_prompt_is_named(scripted_server, path, prompt):
     assert scripted_server.ask(path, {"prompt": prompt, "stream": True}).error(400).startswith("request: prompt")

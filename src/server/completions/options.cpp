@@ -118,15 +118,19 @@ std::vector<std::string> read_stops(const JsonValue& field) {
 }
 
 void read_logprobs(const JsonValue& body, Dialect dialect, GenerationRequest& generation) {
-  const std::optional<JsonValue> count =
-      dialect == Dialect::chat ? body.child("top_logprobs") : find_any(body, {"logprobs", "n_probs"});
-  read(count, generation.logprobs, 0, kMaxLogprobs);
   if (dialect == Dialect::chat) {
+    const std::optional<JsonValue> count = body.child("top_logprobs");
+    read(count, generation.logprobs, 0, kMaxLogprobs);
     generation.score_reply = body.get_or("logprobs", false);
     if (generation.logprobs > 0 && !generation.score_reply) refuse(*count, "needs logprobs to be true");
   } else {
+    // A client that shares its settings with chats sends false for none.
+    const std::optional<JsonValue> field = body.child("logprobs");
+    const bool is_given = field && (!field->is_bool() || field->as<bool>());
+    read(is_given ? find_any(body, {"logprobs", "n_probs"}) : body.child("n_probs"), generation.logprobs, 0,
+         kMaxLogprobs);
     // OpenAI's 0 asks for the chosen tokens alone, and llama-server's for nothing.
-    generation.score_reply = generation.logprobs > 0 || (dialect == Dialect::text && body.contains("logprobs"));
+    generation.score_reply = generation.logprobs > 0 || (dialect == Dialect::text && is_given);
   }
 }
 

@@ -13,7 +13,24 @@ namespace {
 
 constexpr std::int64_t kMaxEchoedBytes = 16 << 20;
 
+/// OpenAI requires the field, but lets it be null.
+JsonValue prompt_field(const JsonValue& body) {
+  for (const auto& [name, field] : body.members()) {
+    if (name == "prompt") return field;
+  }
+  return body.at("prompt");
+}
+
+/// What stands before a new document. Some tokenizers, such as GPT-2's, have a start token and never add it.
+std::vector<TokenId> document_start(const JsonValue& field, const Tokenizer& tokenizer) {
+  if (std::vector<TokenId> added = tokenizer.encode(std::string_view()); !added.empty()) return added;
+  const std::optional<TokenId> start = tokenizer.named("bos_token");
+  if (!start) refuse(field, "is empty, and this model has no start token to go on from: send some text");
+  return {*start};
+}
+
 std::vector<TokenId> read_tokens(const JsonValue& field, const ServedModel& model, bool parse_special) {
+  if (field.is_string() && field.as<std::string>().empty()) return document_start(field, model.tokenizer);
   if (!field.is_string() && !field.is_array()) field.fail_expecting("a string or an array");
   std::vector<TokenId> prompt;
   bool is_first = true;
@@ -33,8 +50,13 @@ std::vector<TokenId> read_tokens(const JsonValue& field, const ServedModel& mode
 }  // namespace
 
 Prompts::Prompts(const JsonValue& body, const ServedModel& model, std::int64_t echoes) {
-  const JsonValue field = body.at("prompt");
+  const JsonValue field = prompt_field(body);
   const bool parse_special = body.get_or("parse_special", true);
+  if (field.is_null()) {
+    tokens.push_back(document_start(field, model.tokenizer));
+    if (echoes > 0) texts.emplace_back();
+    return;
+  }
   std::vector<JsonValue> items;
   if (field.is_array()) items = elements_up_to(field, std::max(model.context, kMaxInputs));
   if (items.empty() || std::ranges::any_of(items, &JsonValue::is_number)) items = {field};

@@ -12,7 +12,7 @@ namespace treadle::server {
 struct Prompts {
   /// Reads `prompt`: a text, an array of ids and texts with an id in it, or an array of several of those. The client
   /// lays such a prompt out itself, so special tokens are read from it unless `parse_special` is false.
-  /// The answer repeats each one's text `echoes` times.
+  /// Null or an empty text starts a new document. The answer repeats each one's text `echoes` times.
   Prompts(const JsonValue& body, const ServedModel& model, std::int64_t echoes);
 
   std::vector<std::vector<TokenId>> tokens;
