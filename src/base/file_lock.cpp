@@ -6,6 +6,7 @@
 
 #include <cerrno>
 
+#include "base/fail.h"
 #include "base/files.h"
 #include "base/log.h"
 
@@ -14,6 +15,12 @@ namespace {
 
 bool lock_if_free(const FileDescriptor& file, const std::filesystem::path& path) {
   if (::flock(file.get(), LOCK_EX | LOCK_NB) == 0) return true;
+  if (errno == ENOSYS || errno == ENOLCK || errno == EOPNOTSUPP) {
+    fail<FileError>(
+        "cannot lock {}: its file system gives no locks. Use a folder on another one, or have it mounted with "
+        "locks, as by `-o flock` on Lustre",
+        display_name(path));
+  }
   if (errno != EWOULDBLOCK) fail_with_errno("lock", path);
   return false;
 }

@@ -100,7 +100,11 @@ void RepositoryCache::note_absent(const std::string& commit, const std::string& 
 FileLock RepositoryCache::lock(const FileVersion& file, const Heartbeat& heartbeat) const {
   const fs::path path = locks_ / (file.etag + ".lock");
   make_folder_for(path);
-  return FileLock(path, heartbeat);
+  try {
+    return FileLock(path, heartbeat);
+  } catch (const FileError& error) {
+    fail<FileError>("{} (HF_HUB_CACHE says where downloads go)", error.what());
+  }
 }
 
 bool RepositoryCache::has_blob(const FileVersion& file) const {

@@ -1,12 +1,16 @@
 """Model names, downloads and the cache, against a mock hub."""
 
+import ctypes
+import errno
 import fcntl
 import json
 import os
+import platform
 import random
 import shutil
 import signal
 import ssl
+import struct
 import subprocess
 import threading
 from pathlib import Path
@@ -316,6 +320,35 @@ def test_waits_for_the_holder_of_a_lock_and_uses_its_download(client, hub):
     output, _ = process.communicate(timeout=60)
     assert Path(output.splitlines()[-1], WEIGHTS).read_bytes() == CONTENT
     assert WEIGHTS not in hub.downloads()
+
+
+def flock_failing_with(code):
+    """For preexec_fn: a seccomp filter makes each flock() fail, as on a file system with no locks."""
+    flock = {"x86_64": 73, "aarch64": 32}[platform.machine()]
+    load, skip_unless, give, fail, allow = 0x20, 0x15, 0x06, 0x50000, 0x7FFF0000
+    steps = [(load, 0, 0, 0), (skip_unless, 0, 1, flock), (give, 0, 0, fail | code), (give, 0, 0, allow)]
+    no_new_privileges, set_seccomp, filter_mode = 38, 22, 2
+    prctl = ctypes.CDLL(None).prctl
+    prctl.argtypes = [ctypes.c_int, ctypes.c_ulong, ctypes.c_char_p, ctypes.c_ulong, ctypes.c_ulong]
+
+    def install():
+        program = ctypes.create_string_buffer(b"".join(struct.pack("HBBI", *step) for step in steps))
+        assert prctl(no_new_privileges, 1, None, 0, 0) == 0
+        assert prctl(set_seccomp, filter_mode, struct.pack("HP", len(steps), ctypes.addressof(program)), 0, 0) == 0
+
+    return install
+
+
+@pytest.mark.parametrize("code", [errno.ENOSYS, errno.ENOLCK, errno.EOPNOTSUPP])
+def test_a_cache_with_no_locks_takes_no_download_but_can_be_read(client, hub, code):
+    process = client.start(preexec_fn=flock_failing_with(code))
+    _, message = process.communicate(timeout=60)
+    assert process.returncode == 1 and "gives no locks" in message and "HF_HUB_CACHE" in message
+    assert not hub.downloads()
+
+    snapshot = client.resolve()
+    output, _ = client.start(preexec_fn=flock_failing_with(code)).communicate(timeout=60)
+    assert Path(output.splitlines()[-1]) == snapshot
 
 
 @pytest.mark.parametrize("source", ["variable", "file"])
