@@ -8,10 +8,11 @@ endif()
 set(test_options -O0 -ffp-contract=off)
 treadle_precompile(treadle_test_headers HEADERS <gtest/gtest.h> USES GTest::gtest OPTIONS ${test_options})
 
-# Only this file is told where the clone lies, so a compiler cache can share the other objects between clones.
-add_library(treadle_test_support STATIC support/test_file.cpp)
+add_library(treadle_test_support STATIC support/resource_cap.cpp support/test_file.cpp)
 target_include_directories(treadle_test_support PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
-target_compile_definitions(treadle_test_support PRIVATE TREADLE_TESTS_DIR="${CMAKE_CURRENT_SOURCE_DIR}")
+# Only this file is told where the clone lies, so a compiler cache can share the other objects between clones.
+set_source_files_properties(support/test_file.cpp PROPERTIES
+  COMPILE_DEFINITIONS TREADLE_TESTS_DIR="${CMAKE_CURRENT_SOURCE_DIR}")
 
 add_library(treadle_test_oracle STATIC support/oracle.cpp)
 target_link_libraries(treadle_test_oracle PUBLIC treadle_conformance treadle_test_support GTest::gtest)

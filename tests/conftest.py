@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 import pytest
+from resource_cap import cap
 
 ROOT = Path(__file__).resolve().parents[1]
 
@@ -20,13 +21,22 @@ class Program:
     path: Path
 
     def run(
-        self, *args: object, stdin: str | bytes = b"", env: Mapping[str, object] | None = None, timeout: float = 600
+        self,
+        *args: object,
+        stdin: str | bytes = b"",
+        env: Mapping[str, object] | None = None,
+        timeout: float = 600,
+        capped: bool = False,
     ) -> subprocess.CompletedProcess[str]:
-        """Runs it, whatever its status. `env` adds to the environment; a value of None removes a variable."""
+        """Runs it, whatever its status. `env` adds to the environment; a value of None removes a variable.
+
+        `capped` limits its memory and its processor time.
+        """
         variables = {name: str(value) for name, value in {**os.environ, **(env or {})}.items() if value is not None}
         command = [str(self.path), *map(str, args)]
         data = stdin.encode() if isinstance(stdin, str) else stdin
-        done = subprocess.run(command, input=data, env=variables, capture_output=True, timeout=timeout)
+        launcher = cap(self.path) if capped else []
+        done = subprocess.run(launcher + command, input=data, env=variables, capture_output=True, timeout=timeout)
         return subprocess.CompletedProcess(command, done.returncode, done.stdout.decode(), done.stderr.decode())
 
     __call__ = run
@@ -41,8 +51,8 @@ class Program:
         return json.loads(self.output(*args, **options))
 
     def error(self, *args: object, status: int = 1, **options: Any) -> str:
-        """The message of a run that must end with this status, and with one line on standard error."""
-        done = self.run(*args, **options)
+        """The message of a capped run that must end with this status, and with one line on standard error."""
+        done = self.run(*args, capped=True, **options)
         assert done.returncode == status, f"status {done.returncode}: {done.stderr}"
         assert len(done.stderr.splitlines()) == 1, done.stderr
         return done.stderr.strip()

@@ -8,6 +8,7 @@
 #include <thread>
 
 #include "api/small_models.h"
+#include "support/resource_cap.h"
 
 namespace treadle::test {
 namespace {
@@ -223,6 +224,7 @@ TEST(C, RefusesNullsAndBadText) {
 }
 
 TEST(C, TakesTheStructsOfOlderAndNewerHeaders) {
+  const ResourceCap cap;
   const auto model = load(chat_model());
   const auto generate = [&](const treadle_generate_options& options) {
     return treadle_generate(model.get(), "a", &options, nullptr, nullptr);

@@ -3,6 +3,7 @@
 #include <set>
 
 #include "api/small_models.h"
+#include "support/resource_cap.h"
 #include "treadle/files.h"
 #include "treadle/ops.h"
 
@@ -31,10 +32,14 @@ TEST(Load, TellsWhatTheModelIs) {
   EXPECT_EQ(Model(chat_model(), {.threads = 1, .cache_tokens = 32}).info().context, 32);
 }
 
+TEST(Load, RefusesOneThreadTooMany) {
+  const test::ResourceCap cap;
+  EXPECT_TRUE(throws<LimitError>([] { Model(chat_model(), {.threads = 1025}); }, {"threads", "1024"}));
+}
+
 TEST(Load, NamesABadOption) {
   const auto loading = [](const LoadOptions& options) { return [=] { Model(chat_model(), options); }; };
   EXPECT_TRUE(throws<ValueError>(loading({.threads = -1}), {"threads"}));
-  EXPECT_TRUE(throws<LimitError>(loading({.threads = 5000}), {"threads"}));
   EXPECT_TRUE(throws<DeviceError>(loading({.device = "abacus"}), {"abacus"}));
   EXPECT_TRUE(throws<ValueError>(loading({.split = {1, 2}}), {"share"}));
   EXPECT_TRUE(throws<Error>(loading({.isa = "z80"}), {"z80"}));

@@ -8,6 +8,7 @@
 #include "base/file_lock.h"
 #include "base/mapped_file.h"
 #include "support/errors.h"
+#include "support/resource_cap.h"
 #include "support/scratch_folder.h"
 #include "support/utf16.h"
 #include "treadle/error.h"
@@ -31,6 +32,7 @@ TEST(ReadFile, GivesEveryByteUpToTheLimit) {
 }
 
 TEST(ReadFile, StopsReadingAnEndlessStream) {
+  const test::ResourceCap cap;
   EXPECT_TRUE(throws<LimitError>([] { read_file("/dev/zero", 100'000); }, {"100.0 kB"}));
 }
 

@@ -9,6 +9,7 @@
 #include "engine/fixture_models.h"
 #include "models/adapter.h"
 #include "support/errors.h"
+#include "support/resource_cap.h"
 
 namespace treadle::test {
 namespace {
@@ -265,6 +266,7 @@ TEST(AdaptedRanks, MustHaveTheSameAdapter) {
 }
 
 TEST(Peers, GiveUpOnARankThatIsSilent) {
+  const ResourceCap cap;
   Mail mail;
   cluster::Peers first(std::make_unique<MailTransport>(mail, 0, 2), std::chrono::milliseconds(50));
   EXPECT_TRUE(throws<DeviceError>([&] { first.receive(1); }, {"nothing from rank 1 for 0.05 seconds"}));
@@ -273,6 +275,7 @@ TEST(Peers, GiveUpOnARankThatIsSilent) {
 }
 
 TEST(Peers, RefuseAMessageThatIsTooLong) {
+  const ResourceCap cap(cluster::kLongestMessage + ResourceCap::usual_bytes());
   Mail mail;
   cluster::Peers first(std::make_unique<MailTransport>(mail, 0, 2));
   EXPECT_TRUE(throws<LimitError>([&] { first.send(1, cluster::Bytes(cluster::kLongestMessage)); }, {"smaller chunk"}));

@@ -8,6 +8,7 @@
 #include "core/tensor_data.h"
 #include "ops/rope.h"
 #include "support/errors.h"
+#include "support/resource_cap.h"
 
 namespace treadle::conformance {
 namespace {
@@ -37,6 +38,7 @@ TEST(NodeText, IndicesAreKeptAndTheSeedDrawsTheRest) {
 }
 
 TEST(NodeText, WhatIsMistypedIsRefusedByName) {
+  const test::ResourceCap cap;
   const std::pair<const char*, const char*> mistakes[] = {
       {"", "needs a name after 0"},
       {"rpoe({};f32[2])", "cannot be of \"rpoe\""},
@@ -49,6 +51,7 @@ TEST(NodeText, WhatIsMistypedIsRefusedByName) {
       {"norm({rms,1e-05};f32[2,2];live=3)", "3 live rows"},
       {"norm({rms,1e-05};f32[2]) x", "its end"},
       {"norm({rms,1e-05};f32[2000000,2000000])", "2^31"},
+      {"norm({rms,1e-05};f32[3,715827883])", "more than 2^31 elements"},
       {"linear({};f32[2,4])", "does not take 1 inputs"},
       {"linear({};f32[2,4];f32[3,5])", "last axis"},
       {"take_rows({};f32[2,4];i32[3]=[0*2000000000])", "3 indices in all"},

@@ -6,6 +6,7 @@
 #include "core/buffer.h"
 #include "core/tensor_data.h"
 #include "support/errors.h"
+#include "support/resource_cap.h"
 #include "support/tensors.h"
 #include "treadle/host_memory.h"
 
@@ -15,6 +16,7 @@ namespace {
 constexpr std::int64_t kHuge = std::int64_t{1} << 40;
 
 TEST(Shape, CountsElementsAndRefusesImpossibleSizes) {
+  const ResourceCap cap;
   EXPECT_EQ(Shape{}.count(), 1);
   EXPECT_EQ((Shape{3, 0, 5}).count(), 0);
   EXPECT_EQ((Shape{3, kHuge})[-1], kHuge);

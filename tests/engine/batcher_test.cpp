@@ -5,6 +5,7 @@
 #include "engine/prefix_cache.h"
 #include "engine/random_model.h"
 #include "support/errors.h"
+#include "support/resource_cap.h"
 #include "text/grammar/constraint.h"
 #include "text/tokenizer_support.h"
 
@@ -88,12 +89,14 @@ TEST_F(Batching, WhatIsLargerThanTheCacheIsRefusedAndAReplyEndsWithIt) {
 }
 
 TEST_F(Batching, BadRequestsAreRefusedBeforeTheyAreQueued) {
+  const ResourceCap cap;
   Served served(checkpoint_, shared(1024));
   const auto submit = [&](const GenerationRequest& bad, std::int64_t choices = 1) {
     return [&served, bad, choices] { served.submit(bad, choices); };
   };
   EXPECT_TRUE(throws<LimitError>(submit(request(513, 1, 1)), {"513", "512"}));
   EXPECT_TRUE(throws<ValueError>(submit(request(5, 1, 1), 0), {"choices"}));
+  EXPECT_TRUE(throws<ValueError>(submit(request(5, 1, 1), 129), {"1 to 128 choices"}));
   EXPECT_TRUE(throws<ValueError>(submit({.prompt = {1}, .stops = {"a"}}), {"tokenizer"}));
   EXPECT_TRUE(throws<IndexError>(submit({.prompt = {1}, .sampling = {.logit_bias = {{53, 1}}}}), {"53"}));
   EXPECT_TRUE(throws<ValueError>(submit({.prompt = {1}, .sampling = {.logit_bias = {{5, NAN}}}}), {"bias"}));

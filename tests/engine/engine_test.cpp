@@ -7,6 +7,7 @@
 #include "models/weights.h"
 #include "support/errors.h"
 #include "support/model_runs.h"
+#include "support/resource_cap.h"
 #include "treadle/error.h"
 
 namespace treadle::test {
@@ -111,7 +112,15 @@ TEST(Engine, QuantizingWhileLoadingEqualsLoadingAQuantizedFile) {
   EXPECT_EQ(logits(blocks, DType::f32), logits(converted(blocks, DType::f32), {}));
 }
 
+TEST_F(Memory, ACacheOneTokenPastTheLimitIsRefused) {
+  const ResourceCap cap;
+  constexpr std::int64_t kTooMany = (std::int64_t{1} << 31) - 32;
+  EXPECT_EQ(plan_memory(checkpoint_, {.cache_tokens = kTooMany - 1}).cache_bytes, kTooMany * kBytesPerToken);
+  EXPECT_TRUE(throws<LimitError>([&] { plan_memory(checkpoint_, {.cache_tokens = kTooMany}); }, {"2147483616 tokens"}));
+}
+
 TEST_F(Memory, NoStepIsLongerThanTheLimit) {
+  const ResourceCap cap;
   EXPECT_EQ(plan_memory(checkpoint_, {.context = 8192}, 4095).limits.chunk, 4095);
   EXPECT_EQ(plan_memory(checkpoint_, {.context = 8192}, 4097).limits.chunk, 4096);
 }

@@ -4,6 +4,7 @@
 
 #include "io/fixtures.h"
 #include "io/gguf_format.h"
+#include "support/resource_cap.h"
 
 namespace treadle {
 namespace {
@@ -121,9 +122,11 @@ TEST_F(Gguf, RefusesOtherVersionsAndByteOrders) {
 }
 
 TEST_F(Gguf, AllocatesNothingForEnormousCounts) {
+  const test::ResourceCap cap(16 << 20);
   constexpr std::uint64_t kHuge = std::uint64_t{1} << 62;
   EXPECT_TRUE(refuses<LimitError>(header(kHuge, 0), {"4611686018427387904 tensors"}));
   EXPECT_TRUE(refuses<LimitError>(header(0, kHuge), {"4611686018427387904 keys"}));
+  EXPECT_TRUE(refuses(header(1 << 20, 0), {"cut short"}));
   EXPECT_TRUE(refuses(header(0, 1) + encode(kHuge), {"the name of a key"}));
   EXPECT_TRUE(refuses(header(0, 1) + text("k") + encode(8U, kHuge), {"inside key k"}));
   for (const std::uint32_t element_type : {4U, 8U, 9U}) {
@@ -189,11 +192,12 @@ TEST_F(Gguf, TakesOnlyWellFormedNamesForParts) {
 }
 
 TEST_F(Gguf, RefusesOnePastEachLimit) {
+  const test::ResourceCap cap;
   EXPECT_TRUE(refuses<LimitError>(header(1'048'577, 0), {"1048577 tensors"}));
   EXPECT_TRUE(refuses<LimitError>(header(0, 65'537), {"65537 keys"}));
   EXPECT_TRUE(refuses(header(0, 1) + text(std::string(65'536, 'k')), {"65536 bytes"}));
   EXPECT_TRUE(refuses(header(0, 1) + text("general.alignment") + encode(4U, 1U << 31), {"2^30"}));
-  EXPECT_TRUE(refuses(header(1, 0) + matrix("a", 1 << 28, (1 << 28) + 1, 0, 0), {"impossible shape"}));
+  EXPECT_TRUE(refuses(header(1, 0) + matrix("a", (1LL << 56) + 1, 1, 0, 0), {"impossible shape"}));
 
   const auto nested = [](int depth) {
     std::string bytes = header(0, 1) + text("k") + encode(9U);

@@ -5,6 +5,7 @@
 
 #include "io/fixtures.h"
 #include "io/gguf.h"
+#include "support/resource_cap.h"
 
 namespace treadle {
 namespace {
@@ -77,6 +78,7 @@ TEST(GgufWriter, LeavesNoFileUnlessTheDataFitsExactly) {
 }
 
 TEST(GgufWriter, RefusesWhatCannotBeWritten) {
+  const test::ResourceCap cap;
   const ScratchFolder folder;
   const auto start = [&](const Specs& specs) { GgufWriter(folder / "out.gguf", GgufMetadata(), specs); };
   EXPECT_TRUE(throws<ValueError>([&] { start({{"w", DType::f32, {1}}, {"w", DType::f32, {1}}}); }, {"twice"}));

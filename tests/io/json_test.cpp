@@ -2,6 +2,7 @@
 #include <limits>
 
 #include "io/fixtures.h"
+#include "support/resource_cap.h"
 
 namespace treadle {
 namespace {
@@ -46,6 +47,7 @@ TEST(Json, NamesTheLineOfAnError) {
 }
 
 TEST(Json, LimitsNesting) {
+  const test::ResourceCap cap;
   const std::string deepest = std::string(kMaxJsonDepth, '[') + std::string(kMaxJsonDepth, ']');
   EXPECT_EQ(parse(deepest).dump(), deepest);
   EXPECT_TRUE(throws<LimitError>([&] { parse("[" + deepest + "]"); }, {"config.json", "128"}));

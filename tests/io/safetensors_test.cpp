@@ -3,6 +3,7 @@
 #include "core/tensor_data.h"
 #include "io/fixtures.h"
 #include "io/gguf_format.h"
+#include "support/resource_cap.h"
 #include "treadle/files.h"
 #include "treadle/ops.h"
 
@@ -95,6 +96,7 @@ TEST_F(Safetensors, SaysThatAFileCutAtAnyOffsetIsCutShort) {
 }
 
 TEST_F(Safetensors, RefusesDamagedHeaders) {
+  const test::ResourceCap cap;
   EXPECT_TRUE(refuses("[2, 3]", "[0, 20]", "has 20 bytes, but F32[2, 3] takes 24"));
   EXPECT_TRUE(refuses("[-2, -3]", "[0, 24]", "w.shape"));
   EXPECT_TRUE(refuses("[4294967296, 4294967296]", "[0, 0]", "w.shape"));
@@ -107,6 +109,17 @@ TEST_F(Safetensors, RefusesDamagedHeaders) {
   EXPECT_TRUE(throws<FormatError>([&] { open(kOverlapping, "1234567"); }, {"a and b overlap"}));
   const fs::path huge = folder.write("huge.safetensors", std::string_view("\xFF\xFF\xFF\xFF\0\0\0\0{}", 10));
   EXPECT_TRUE(throws<LimitError>([&] { open_safetensors(huge); }, {"4.3 GB"}));
+}
+
+TEST_F(Safetensors, AllocatesNothingForTheLengthThatAHeaderClaims) {
+  const test::ResourceCap cap(16 << 20);
+  const auto claim = [&](std::uint64_t length) {
+    std::string bytes;
+    gguf::put(bytes, length);
+    open_safetensors(folder.write("model.safetensors", bytes + "{}"));
+  };
+  EXPECT_TRUE(throws<FormatError>([&] { claim(100'000'000); }, {"cut short"}));
+  EXPECT_TRUE(throws<LimitError>([&] { claim(100'000'001); }, {"limit of 100.0 MB"}));
 }
 
 TEST_F(Safetensors, RefusesBytesThatBelongToNoTensor) {

@@ -2,6 +2,7 @@
 
 #include "io/fixtures.h"
 #include "io/safetensors.h"
+#include "support/resource_cap.h"
 #include "treadle/files.h"
 #include "treadle/ops/data.h"
 #include "treadle/ops/shape.h"
@@ -94,6 +95,7 @@ TEST_F(SafetensorsWriter, RefusesWhatTheFormatCannotHoldAndLeavesTheOldFile) {
 }
 
 TEST_F(SafetensorsWriter, RefusesAHeaderPastTheFormatsLimit) {
+  const test::ResourceCap cap(1 << 30);
   const std::string text(100'000'000, 'a');  // NOLINT(bugprone-string-constructor): that is the limit.
   EXPECT_TRUE(throws<LimitError>([&] { save_safetensors(path, {}, {{"key", text}}); }, {"header"}));
   EXPECT_TRUE(folder.names().empty());

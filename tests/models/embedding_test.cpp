@@ -7,6 +7,7 @@
 #include "core/counters.h"
 #include "support/embedding_runs.h"
 #include "support/errors.h"
+#include "support/resource_cap.h"
 
 namespace treadle::test {
 namespace {
@@ -108,6 +109,12 @@ TEST_F(PlainEncoder, StepsOverAChunkOfTextsOrOneLongerText) {
   EXPECT_TRUE(made.step({}).empty());
 }
 
+TEST_F(PlainEncoder, StepsOverAtMost256Texts) {
+  const ResourceCap cap;
+  const std::vector<EmbeddingInput> inputs(257, text_of(1));
+  EXPECT_EQ(embedder(Pooling::mean, {.chunk = 512}).step(inputs).size(), 256);
+}
+
 TEST_F(PlainEncoder, TracesOnceForEachBucket) {
   Embedder made = embedder(Pooling::mean);
   const std::int64_t before = counters().traces;
@@ -125,6 +132,7 @@ TEST_F(PlainEncoder, GivesZerosForATextOfNoTokens) {
 }
 
 TEST_F(PlainEncoder, RefusesABadInputAndGoesOn) {
+  const ResourceCap cap;
   Embedder made = embedder(Pooling::mean, {.memory = {.context = 20}});
   EXPECT_TRUE(throws<LimitError>([&] { embed_all(made, {text_of(21)}); }, {"21 tokens", "takes 20"}));
   EXPECT_TRUE(throws<IndexError>([&] { embed_all(made, {{.tokens = {1, 53}}}); }, {"53"}));

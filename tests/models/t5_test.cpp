@@ -11,6 +11,7 @@
 #include "support/errors.h"
 #include "support/gguf_draft.h"
 #include "support/model_runs.h"
+#include "support/resource_cap.h"
 #include "support/scratch_folder.h"
 #include "treadle/files.h"
 
@@ -129,6 +130,7 @@ ModelConfig config_with(const std::string& settings) {
 }
 
 TEST(T5Config, SettingsThatMakeNoModelAreRefused) {
+  const ResourceCap cap;
   EXPECT_TRUE(throws<UnsupportedError>([] { config_with(R"("feed_forward_proj": "gated-mish")"); },
                                        {"feed_forward_proj", "gated-mish"}));
   EXPECT_TRUE(throws<FormatError>([] { config_with(R"("relative_attention_num_buckets": 3)"); }, {"3 buckets"}));
@@ -136,6 +138,7 @@ TEST(T5Config, SettingsThatMakeNoModelAreRefused) {
   EXPECT_TRUE(throws<FormatError>([] { config_with(R"("decoder_start_token_id": 32128)"); }, {"decoder_start_token"}));
   EXPECT_TRUE(throws<FormatError>([] { config_with(R"("num_decoder_layers": 0)"); }, {"num_decoder_layers"}));
   EXPECT_TRUE(throws<FormatError>([] { config_with(R"("relative_attention_num_buckets": 65537)"); }, {"1 to 65536"}));
+  EXPECT_TRUE(throws<FormatError>([] { config_with(R"("relative_attention_max_distance": 65537)"); }, {"1 to 65536"}));
 }
 
 TEST(T5Config, AnActivationThatGgufCannotNameIsNotConverted) {

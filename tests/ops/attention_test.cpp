@@ -10,6 +10,7 @@
 #include "ops/attention.h"
 #include "support/errors.h"
 #include "support/oracle.h"
+#include "support/resource_cap.h"
 #include "support/tensors.h"
 #include "treadle/autograd.h"
 
@@ -197,6 +198,7 @@ TEST(Attention, MemoryIsLinearInTheLength) {
 }
 
 TEST(Attention, RefusesOperandsThatDoNotFit) {
+  const ResourceCap cap;
   const Tensor q = noise({5, 4, 8}, 1);
   const Tensor kv = noise({6, 2, 8}, 2);
   EXPECT_TRUE(throws<ShapeError>([&] { attention(noise({5, 8}, 1), kv, kv); }, {"attention", "q [5, 8]"}));

@@ -5,6 +5,7 @@
 #include "conformance/inputs.h"
 #include "support/errors.h"
 #include "support/oracle.h"
+#include "support/resource_cap.h"
 #include "treadle/autograd.h"
 #include "treadle/ops/create.h"
 
@@ -118,6 +119,15 @@ TEST(Resize, NamesWhatDoesNotFit) {
   EXPECT_TRUE(throws<ValueError>([] { resize(zeros({1, 1, 2, 2}), {3, 0}); }, {"resize", "size"}));
   EXPECT_TRUE(throws<ShapeError>([] { resize(zeros({1, 1, 2, 2}), 1 << 20); }, {"resize", "pixels"}));
   EXPECT_TRUE(throws<ShapeError>([] { resize(zeros({1, 1, 0, 2}), 3); }, {"resize", "0 by 2"}));
+}
+
+TEST(Images, AreRefusedOnePastEachLimit) {
+  const test::ResourceCap cap;
+  const Tensor x = zeros({1, 1, 2, 2});
+  EXPECT_TRUE(throws<ShapeError>([&] { resize(x, 1 << 15); }, {"1 to 1073741823 pixels"}));
+  EXPECT_TRUE(throws<ValueError>([&] { conv2d(x, x, {.stride = 1 << 30}); }, {"stride", "to 1073741823"}));
+  EXPECT_TRUE(throws<ValueError>([&] { conv2d(x, x, {.padding = 1 << 30}); }, {"padding", "to 1073741823"}));
+  EXPECT_TRUE(throws<ValueError>([&] { conv2d(x, x, {.dilation = 1 << 30}); }, {"dilation", "to 1073741823"}));
 }
 
 }  // namespace

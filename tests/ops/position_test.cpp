@@ -6,6 +6,7 @@
 #include "core/counters.h"
 #include "support/errors.h"
 #include "support/oracle.h"
+#include "support/resource_cap.h"
 #include "support/tensors.h"
 #include "treadle/autograd.h"
 
@@ -123,6 +124,7 @@ TEST(RopeTable, RefusesWhatMakesNoSense) {
 }
 
 TEST(RopeFrequencies, RefuseWhatMakesNoSense) {
+  const ResourceCap cap;
   const auto refuses = [](const RopeOptions& options, std::string_view phrase) {
     return throws<ValueError>([&] { rope_frequencies(8, 100, options); }, {"rope_frequencies", phrase});
   };
@@ -137,6 +139,7 @@ TEST(RopeFrequencies, RefuseWhatMakesNoSense) {
   EXPECT_TRUE(refuses({.yarn = Yarn{.blend = NAN}}, "blend"));
   EXPECT_TRUE(throws<ValueError>([] { rope_frequencies(8, 1, {.yarn = Yarn{}}); }, {"base above 1"}));
   EXPECT_TRUE(throws<ValueError>([] { rope_frequencies(1LL << 60, 100); }, {"channels"}));
+  EXPECT_TRUE(throws<ValueError>([] { rope_frequencies((1 << 20) + 1, 100); }, {"0 to 1048576 channels"}));
   EXPECT_TRUE(throws<ValueError>([] { yarn_magnitude(0); }, {"yarn_magnitude"}));
 }
 

@@ -4,15 +4,22 @@ import contextlib
 
 import pytest
 from model_folders import scripted_model
+from resource_cap import cap
 from server_models import random_model, slow_model
 from servers import Server
 
 
 @pytest.fixture
-def serve(treadle):
-    """serve(MODEL, *flags, env=...) starts a Server that lasts as long as the test."""
+def serve(treadle, request):
+    """serve(MODEL, *flags, env=...) starts a Server that lasts as long as the test.
+
+    It is capped if the name of the test or of its file speaks of a limit or a refusal.
+    """
+    is_capped = any(word in request.path.name + request.node.originalname for word in ["limit", "refus"])
+    # There is room for the slow model's cache, and for the most tokens that a model may hold.
+    defaults = {"launcher": cap(treadle.path, memory=2 << 30)} if is_capped else {}
     with contextlib.ExitStack() as stack:
-        yield lambda *arguments, **options: stack.enter_context(Server(treadle, *arguments, **options))
+        yield lambda *arguments, **options: stack.enter_context(Server(treadle, *arguments, **(defaults | options)))
 
 
 @pytest.fixture(scope="session")
@@ -33,11 +40,11 @@ def slow_folder(tmp_path_factory):
 @pytest.fixture(scope="session")
 def random_server(treadle, random_folder):
     """Shared by many tests, as is the next, so its cache and its metrics hold their work too."""
-    with Server(treadle, random_folder) as server:
+    with Server(treadle, random_folder, launcher=cap(treadle.path)) as server:
         yield server
 
 
 @pytest.fixture(scope="session")
 def scripted_server(treadle, scripted_folder):
-    with Server(treadle, scripted_folder) as server:
+    with Server(treadle, scripted_folder, launcher=cap(treadle.path)) as server:
         yield server

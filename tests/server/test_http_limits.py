@@ -93,7 +93,7 @@ def test_header_size(guarded, fields):
 
 
 def test_all_bodies_together(program):
-    with Toy(program, threads=1, body_bytes=1000, all_body_bytes=1500) as toy:
+    with Toy(program, threads=1, body_bytes=1000, all_body_bytes=1999) as toy:
         toy.connect().send("GET /block")
         toy.wait_for("blocked", 1)
         clients = {client.socket: client for client in (toy.connect(), toy.connect())}
@@ -119,6 +119,13 @@ def test_connections(program):
         clients[0].close()
         toy.wait_for("treadle_http_connections", 2)
         assert toy.ask("GET /health").status == 200
+
+
+def test_one_past_the_default_body_and_connections(program):
+    with Toy(program) as toy:
+        clients = [toy.connect() for _ in range(512)]
+        assert "limit of 512 connections" in toy.ask("GET /health").error(503)
+        assert "16777216 bytes" in clients[-1].ask("POST /echo", {"Content-Length": (16 << 20) + 1}).error(413)
 
 
 def test_a_client_that_never_reads_a_stream_is_dropped_and_holds_up_no_other(program):

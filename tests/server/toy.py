@@ -1,4 +1,4 @@
-"""Starts toy_server, and speaks to it over bare sockets. Python's http.client parses the answers."""
+"""Starts toy_server under a cap, and speaks to it over bare sockets. Python's http.client parses the answers."""
 
 import contextlib
 import http.client
@@ -8,6 +8,7 @@ import subprocess
 import tempfile
 from urllib.parse import urlsplit
 
+from resource_cap import cap
 from servers import PATIENCE, Answer, until
 
 
@@ -70,8 +71,9 @@ class Toy(contextlib.ExitStack):
     def __init__(self, program, log_level="info", **options):
         super().__init__()
         self.errors = self.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
+        path = program("toy_server").path
         self.process = subprocess.Popen(
-            [program("toy_server").path, *(f"{name}={value}" for name, value in options.items())],
+            [*cap(path), path, *(f"{name}={value}" for name, value in options.items())],
             env={**os.environ, "TREADLE_LOG": log_level},
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,

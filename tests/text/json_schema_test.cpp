@@ -4,6 +4,7 @@
 #include <gtest/gtest.h>
 
 #include "support/errors.h"
+#include "support/resource_cap.h"
 #include "text/grammar/automaton.h"
 #include "text/grammar_support.h"
 #include "text/tokenizer/utf8.h"
@@ -234,6 +235,7 @@ TEST(HostileSchema, LeftRecursionIsRefused) {
 }
 
 TEST(HostileSchema, HugeCountsCostNothing) {
+  const ResourceCap cap;
   const Grammar grammar = schema(R"({"type": "array", "minItems": 1000000000000, "maxItems": 1e30,
                                      "items": {"type": "string", "maxLength": 18446744073709551615}})");
   EXPECT_LT(grammar.rules().nodes.size(), 200U);
@@ -242,6 +244,7 @@ TEST(HostileSchema, HugeCountsCostNothing) {
 }
 
 TEST(HostileSchema, NestedChoicesDoNotMultiply) {
+  const ResourceCap cap;
   EXPECT_TRUE(allows(schema(chain(30, R"({{"anyOf": [{{"$ref": "#/$defs/{1}"}}, {{"$ref": "#/$defs/{1}"}}]}})")), "1"));
   // Each bracket opens either kind of array, so the text has 2^500 readings.
   const Grammar arrays = schema(R"({"anyOf": [{"type": "array", "items": {"$ref": "#"}, "maxItems": 1},
@@ -251,9 +254,12 @@ TEST(HostileSchema, NestedChoicesDoNotMultiply) {
 }
 
 TEST(HostileSchema, LimitsAreNamed) {
+  const ResourceCap cap;
   expect_error<LimitError>(R"({"enum": [)" + numbered(20'000, "{0}") + "]}", {"20000"});
   expect_error<LimitError>(R"({"const": ")" + std::string(250'000, 'a') + "\"}", {"250000"});
-  expect_error<LimitError>(chain(100, R"({{"$ref": "#/$defs/{1}"}})"), {"64"});
+  // The root's own $ref is one level.
+  EXPECT_TRUE(allows(schema(chain(63, R"({{"$ref": "#/$defs/{1}"}})")), "1"));
+  expect_error<LimitError>(chain(64, R"({{"$ref": "#/$defs/{1}"}})"), {"64 levels"});
   expect_error<LimitError>(
       R"({"allOf": [)" + numbered(40, R"({{"anyOf": [{{"minimum": {0}}}, {{"maximum": {0}}}]}})") + "]}",
       {"combinations"});
@@ -262,6 +268,7 @@ TEST(HostileSchema, LimitsAreNamed) {
 }
 
 TEST(HostileSchema, TooManyReadingsFailTheReply) {
+  const ResourceCap cap;
   const Grammar grammar = schema(R"({"type": "array", "items": {"$ref": "#"}, "anyOf": [)" +
                                  numbered(1500, R"({{"maxItems": {1}}})") + "]}");
   EXPECT_TRUE(throws<LimitError>([&] { allows(grammar, "[[]]"); }, {"too many ways"}));

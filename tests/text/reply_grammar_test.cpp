@@ -1,6 +1,7 @@
 #include <fmt/core.h>
 
 #include "support/errors.h"
+#include "support/resource_cap.h"
 #include "text/grammar_support.h"
 #include "text/reply_support.h"
 
@@ -85,6 +86,7 @@ TEST(ForcedCalls, HaveAnObjectForArgumentsWhateverTheSchema) {
 }
 
 TEST(ForcedCalls, RefuseWhatCannotBeEnforced) {
+  const ResourceCap cap;
   const auto compile = [](CallForm form, std::string_view schema) {
     return [=] { make_plan(form, {.tools = {tool("f", schema)}, .must_call = true})->grammar(); };
   };
@@ -97,7 +99,7 @@ TEST(ForcedCalls, RefuseWhatCannotBeEnforced) {
   EXPECT_TRUE(throws<ValueError>(compile(qwen_xml, R"({"properties": {"a>": {}}})"), {"a>"}));
 
   ReplyOptions options = forced(true);
-  for (int i = 0; i < 1024; ++i) options.tools.push_back({fmt::format("t{}", i), {}});
+  while (options.tools.size() < 1025) options.tools.push_back({fmt::format("t{}", options.tools.size()), {}});
   EXPECT_TRUE(throws<LimitError>([&] { make_plan(hermes, options)->grammar(); }, {"tools", "1024"}));
   options.continued = "So";
   EXPECT_TRUE(throws<UnsupportedError>([&] { make_plan(hermes, options)->grammar(); }, {"continue_final_message"}));

@@ -3,6 +3,7 @@
 #include <random>
 
 #include "support/errors.h"
+#include "support/resource_cap.h"
 #include "text/chat_template.h"
 #include "text/reply_support.h"
 
@@ -198,6 +199,7 @@ TEST(XmlArguments, AreTypedByTheSchema) {
 TEST(HostileReplies, GiveValidUtf8) { EXPECT_EQ(parse(hermes, "<think>a\xFF</think>\xF0\x9F"), "«a\uFFFD»\uFFFD"); }
 
 TEST(HostileReplies, AreLimitedInDepth) {
+  const ResourceCap cap;
   const auto calls = [](int depth) {
     const std::string text = "[TOOL_CALLS]f[ARGS]{\"a\": " + repeated("[", depth - 1) + repeated("]", depth - 1) + "}";
     return parse_in_pieces(make_plan(mistral_args, two_tools()), text, 0, 9).calls.size();

@@ -2,6 +2,8 @@
 #include <nlohmann/json.hpp>
 
 #include "support/errors.h"
+#include "support/resource_cap.h"
+#include "text/jinja/budget.h"
 #include "text/template_support.h"
 
 namespace treadle::test {
@@ -23,12 +25,16 @@ testing::AssertionResult exceeds(std::string_view limit, const std::string& sour
   return throws<LimitError>([&] { render(source); }, {limit}) << " for " << source.substr(0, 200);
 }
 
-TEST(TemplateLimits, SourceSize) {
+class TemplateLimits : public testing::Test {
+  ResourceCap cap_;
+};
+
+TEST_F(TemplateLimits, SourceSize) {
   EXPECT_EQ(render(std::string(1 << 20, 'a')).text.size(), 1 << 20);
   EXPECT_TRUE(exceeds("1048576", std::string((1 << 20) + 1, 'a')));
 }
 
-TEST(TemplateLimits, NestingOfSyntax) {
+TEST_F(TemplateLimits, NestingOfSyntax) {
   EXPECT_EQ(render("{{" + times(60, "(") + "1" + times(60, ")") + "}}").text, "1");
   for (const char* opening : {"(", "[", "{1:", "a(", "a[", "not ", "-", "1 if 1 else ", "a|d(", "a is eq ["}) {
     EXPECT_TRUE(exceeds("nest more than 64", "{{ " + times(20'000, opening) + times(20'002, "}")));
@@ -40,7 +46,7 @@ TEST(TemplateLimits, NestingOfSyntax) {
   EXPECT_TRUE(exceeds("nest more than 64", "{% set " + times(20'000, "(") + " %}"));
 }
 
-TEST(TemplateLimits, ChainsAndRecursion) {
+TEST_F(TemplateLimits, ChainsAndRecursion) {
   EXPECT_EQ(render("{{ 0" + times(500, "+1") + " }}").text, "500");
   EXPECT_EQ(render("{% if 0 %}" + times(20'000, "{% elif 0 %}") + "{% else %}a{% endif %}").text, "a");
   for (const char* link : {"+1", "|trim", ".a", "()", " or 1", " if 1"}) {
@@ -53,13 +59,13 @@ TEST(TemplateLimits, ChainsAndRecursion) {
   EXPECT_TRUE(exceeds("600 deep", "{{ 'a'|map(*['map'] * 1000) }}"));
 }
 
-TEST(TemplateLimits, NestingOfValues) {
+TEST_F(TemplateLimits, NestingOfValues) {
   for (const char* wrapped : {"[s.x]", "{'a': s.x}", "[s.x].count", "joiner(s.x)"}) {
     EXPECT_TRUE(exceeds("nest more than 128", iterated("0", 100'000, wrapped)));
   }
 }
 
-TEST(TemplateLimits, Steps) {
+TEST_F(TemplateLimits, Steps) {
   const std::string forever = "{% set r = range(100000) %}{% set t = 'a' * 1000000 %}{% for i in r %}{% for j in r %}";
   for (const char* work : {"", "{{ 'b' in t }}", "{{ t[:500000] + 'b' in t }}", "{{ r|list == r[:]|list }}"}) {
     EXPECT_TRUE(exceeds("30000000 steps", forever + work + "{% endfor %}{% endfor %}"));
@@ -68,7 +74,7 @@ TEST(TemplateLimits, Steps) {
   EXPECT_TRUE(exceeds("30000000 steps", iterated("0", 100, "(s.x, s.x)") + "{{ {s.x: 1} }}"));
 }
 
-TEST(TemplateLimits, Sizes) {
+TEST_F(TemplateLimits, Sizes) {
   EXPECT_EQ(render("{{ ('a' * 2 ** 24)|length }}").text, "16777216");
   for (const char* text : {"'a' * 10 ** 18", "'a'.center(10 ** 18)", "'%999999999s' % 1", "[1]|tojson(indent=10 ** 9)",
                            "('a' * 10000).replace('a', 'b' * 10000)"}) {
@@ -85,7 +91,7 @@ TEST(TemplateLimits, Sizes) {
   }
 }
 
-TEST(TemplateLimits, AccumulatingAStringIsLinear) {
+TEST_F(TemplateLimits, AccumulatingAStringIsLinear) {
   // Copying the whole string on each pass would take 3e10 steps.
   EXPECT_EQ(render(iterated("''", 100'000, "s.x + 'a' * 99 ~ 'é'") + "{{ s.x|length }}").text, "10000000");
 }
@@ -106,13 +112,36 @@ TEST(TemplateLifetimes, WhatOutlivesItsBlockIsRefused) {
   EXPECT_TRUE(throws<ValueError>([&] { render(kept + "{{ s.loop([]) }}"); }, {"running loop"}));
 }
 
-TEST(TemplateLimits, OnePastEachSize) {
+TEST_F(TemplateLimits, OnePastEachSize) {
   EXPECT_TRUE(exceeds("16 MiB", "{{ ('a' * (2 ** 24 + 1))|length }}"));
   EXPECT_TRUE(exceeds("1048576 items", "{{ ([1] * (2 ** 20 + 1))|length }}"));
   EXPECT_TRUE(exceeds("100000 items", "{{ range(100001)|length }}"));
 }
 
-TEST(TemplateLimits, NestingOfTheRequest) {
+TEST_F(TemplateLimits, OnePastEachDepth) {
+  const auto blocks = [](int depth) { return times(depth, "{% if 1 %}") + "a" + times(depth, "{% endif %}"); };
+  EXPECT_EQ(render(blocks(64)).text, "a");
+  EXPECT_TRUE(exceeds("nest more than 64", blocks(65)));
+
+  EXPECT_EQ(render(iterated("0", 128, "[s.x]") + "{{ s.x|length }}").text, "1");
+  EXPECT_TRUE(exceeds("nest more than 128", iterated("0", 129, "[s.x]")));
+
+  // The template's body is one level, and so is the innermost operand.
+  EXPECT_EQ(render("{{ 0" + times(598, "+1") + " }}").text, "598");
+  EXPECT_TRUE(exceeds("600 deep", "{{ 0" + times(599, "+1") + " }}"));
+}
+
+// What a template spends depends on the interpreter's details, so these go to the meter itself.
+TEST_F(TemplateLimits, OneStepOrOneBytePastTheBudget) {
+  using jinja::Budget;
+  const Budget budget;
+  Budget::spend(30'000'000);
+  EXPECT_TRUE(throws<LimitError>([] { Budget::spend(1); }, {"30000000 steps"}));
+  Budget::claim(256 << 20);
+  EXPECT_TRUE(throws<LimitError>([] { Budget::claim(1); }, {"256 MiB"}));
+}
+
+TEST_F(TemplateLimits, NestingOfTheRequest) {
   Json deep = 0;
   for (int level = 0; level < 129; ++level) deep = Json::array({deep});
   const Json request = Json::object({{"a", deep}});

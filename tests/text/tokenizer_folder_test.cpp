@@ -1,4 +1,6 @@
+#include "base/mapped_file.h"
 #include "support/errors.h"
+#include "support/resource_cap.h"
 #include "support/scratch_folder.h"
 #include "text/tokenizer/bpe.h"
 #include "text/tokenizer/spec.h"
@@ -156,6 +158,7 @@ TEST_F(VocabTxt, IsRefusedIfItIsNotBerts) {
 }
 
 TEST_F(TokenizerFolder, RefusesOnePastEachLimit) {
+  const ResourceCap cap;
   EXPECT_TRUE(throws<FormatError>([&] { load_with(R"("!":0)", R"("!":4194304)"); }, {"0 to 4194303"}));
 
   const auto load_parts = [&](int count) {
@@ -173,13 +176,46 @@ TEST_F(TokenizerFolder, RefusesOnePastEachLimit) {
 }
 
 TEST_F(TokenizerFolder, ReplacementsCannotDoubleATextAgainAndAgain) {
+  const ResourceCap cap;
   std::string parts = R"({"type":"NFC"})";
   for (int index = 0; index < 60; ++index) parts += R"(,{"type":"Replace","pattern":{"String":"a"},"content":"aa"})";
   load_with(R"({"type":"NFC"})", R"({"type":"Sequence","normalizers":[)" + parts + "]}");
   EXPECT_TRUE(throws<LimitError>([&] { load_tokenizer(folder)->encode("a"); }, {"64 times as long"}));
 }
 
+TEST_F(TokenizerFolder, AStageMayMake1088BytesOfOne) {
+  const ResourceCap cap;
+  const auto encode_as = [&](std::size_t bytes) {
+    load_with(R"({"type":"NFC"})",
+              R"({"type":"Replace","pattern":{"String":"~"},"content":")" + std::string(bytes, 'a') + R"("})");
+    load_tokenizer(folder)->encode("~");
+  };
+  EXPECT_NO_THROW(encode_as(1088));
+  EXPECT_TRUE(throws<LimitError>([&] { encode_as(1089); }, {"64 times as long"}));
+}
+
+// The text is a hole in a file, which takes no memory unless it is read or copied.
+TEST_F(TokenizerFolder, RefusesSpellingsOf4GiBAndAWordOf2GiB) {
+  const ResourceCap cap;
+  std::filesystem::resize_file(scratch.write("hole", ""), std::uintmax_t{1} << 32U);
+  const MappedFile hole(folder / "hole");
+  const std::string_view text(reinterpret_cast<const char*>(hole.bytes().data()), hole.bytes().size());
+
+  StringList spellings;
+  spellings.push_back("a");
+  EXPECT_TRUE(throws<LimitError>([&] { spellings.push_back(text.substr(1)); }, {"4 GiB"}));
+
+  const BpeSpec spec;
+  const Vocabulary vocabulary(spellings);
+  const std::vector<bool> reserved(1);
+  const Bpe bpe(spec, vocabulary, reserved);
+  Ids tokens;
+  EXPECT_TRUE(throws<LimitError>([&] { Bpe::Encoder(bpe).append(text.substr(0, text.size() / 2), tokens, nullptr); },
+                                 {"a word of 2147483648 bytes"}));
+}
+
 TEST_F(TokenizerFolder, AnAddedTokenIsLimitedInLength) {
+  const ResourceCap cap;
   const auto load_token = [&](std::size_t bytes) {
     load_with(R"("added_tokens":[)", R"("added_tokens":[{"id":9000,"content":")" + std::string(bytes, 'a') + R"("},)");
   };

@@ -3,6 +3,7 @@
 #include <future>
 
 #include "support/errors.h"
+#include "support/resource_cap.h"
 #include "text/tokenizer/spec.h"
 #include "text/tokenizer_support.h"
 #include "treadle/error.h"
@@ -211,6 +212,7 @@ TEST(Pattern, MatchesAGroupRepeatedPastTheStack) {
 }
 
 TEST(Pattern, GivesUpOnEndlessBacktracking) {
+  const ResourceCap cap;
   EXPECT_TRUE(throws<LimitError>([] { Pattern::regex("(a|aa)+$").find(std::string(100, 'a') + "b"); }, {"limit"}));
 }
 
