@@ -143,8 +143,8 @@ std::optional<std::vector<std::string>> RemoteRepository::list_files() {
   try {
     std::string body;
     http_.get(fmt::format("/api/models/{}/revision/main", name_), 0, [&](const Response&, std::string_view piece) {
-      if (body.size() > kMaxListingBytes) fail<LimitError>("the list is larger than {} bytes", kMaxListingBytes);
       body += piece;
+      if (body.size() > kMaxListingBytes) fail<LimitError>("the list is larger than {} bytes", kMaxListingBytes);
     });
     std::vector<std::string> names;
     for (const JsonValue& file : JsonValue::parse(body, "the answer").at("siblings").elements()) {
