@@ -14,7 +14,7 @@ cpu_has() { grep -qw "$1" /proc/cpuinfo; }
 on_x86() { [[ $(uname -m) == x86_64 ]] || skip "this check needs an x86-64 machine"; }
 
 use_ccache() {
-  require_packages ccache git
+  require_packages ccache git procps
   export CMAKE_CXX_COMPILER_LAUNCHER=ccache CCACHE_DIR=$cache/ccache CCACHE_BASEDIR=$root CCACHE_NOHASHDIR=1
   # What ccache asks for in order to work with precompiled headers.
   export CCACHE_SLOPPINESS=pch_defines,time_macros,include_file_mtime,include_file_ctime
@@ -32,6 +32,13 @@ use_python_packages() {
     touch "$folder/complete"
   fi
   PATH=$folder/bin:$PATH
+}
+
+# The linters, and the headers of all that they read.
+use_lint_tools() {
+  use_python_packages lint
+  require_test_packages
+  require_packages python3-dev
 }
 
 # conda_environment FOLDER PACKAGE...

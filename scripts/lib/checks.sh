@@ -29,9 +29,7 @@ check_layers() {
 }
 
 check_tidy() {
-  use_python_packages lint
-  require_test_packages
-  require_packages python3-dev
+  use_lint_tools
   configure lint -DTREADLE_PYTHON=ON -DPython_EXECUTABLE="$(command -v python3)"
   python3 scripts/checks/tidy.py build-lint --cache "$cache/tidy"
   if ! $sample && [[ $(uname -m) == x86_64 ]]; then
@@ -216,9 +214,7 @@ print(treadle.Model("HuggingFaceTB/SmolLM2-135M-Instruct").chat("What is the cap
 )
 
 check_module() {
-  use_python_packages lint
-  require_test_packages
-  require_packages python3-dev
+  use_lint_tools
   # Other builds in build/ should need no Python.
   trap 'configure release -DTREADLE_PYTHON=OFF' EXIT
   configure release -DTREADLE_PYTHON=ON -DPython_EXECUTABLE="$(command -v python3)"
