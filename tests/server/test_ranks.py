@@ -119,7 +119,7 @@ def test_another_command_is_refused_once(treadle):
 def test_the_program_needs_no_mpi_and_without_it_runs_no_copies(treadle, tmp_path):
     assert "libmpi" not in subprocess.check_output(["ldd", treadle.path], text=True)
     (tmp_path / "bin").mkdir()
-    alone = replace(treadle, path=shutil.copy(treadle.path, tmp_path / "bin"))
+    alone = replace(treadle, path=Path(shutil.copy(treadle.path, tmp_path / "bin")))
     arguments = ["run", FIXTURES / "llama", *PROMPT, "-n", 1]
     assert "MPI module is not built" in alone.error(*arguments, env={"OMPI_COMM_WORLD_SIZE": 2})
     assert alone.output(*arguments, env={"OMPI_COMM_WORLD_SIZE": 1})
