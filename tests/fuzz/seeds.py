@@ -125,9 +125,11 @@ def request():
     }
     yield from ({"path": path, "body": body} for path, each in bodies.items() for body in each)
     for path in ["/", "/health", "/metrics", "/props?model=ch%61t", "/v1/models", "/v1/models/chat"]:
-        yield f"GET {path} HTTP/1.1\r\nHost: localhost:80\r\nOrigin: http://localhost:80\r\nAuthorization: Bearer a\r\n\r\n"
+        headers = "Host: localhost:80\r\nOrigin: http://localhost:80\r\nAuthorization: Bearer a"
+        yield f"GET {path} HTTP/1.1\r\n{headers}\r\n\r\n"
     yield "OPTIONS /tokenize HTTP/1.0\r\nHost: [::1]\r\nAccess-Control-Request-Headers: a\r\n\r\n"
-    yield 'POST /tokenize HTTP/1.1\r\nHost: localhost\r\nTransfer-Encoding: chunked\r\n\r\nf\r\n{"content":"a"}\r\n0\r\n\r\n'
+    chunks = 'f\r\n{"content":"a"}\r\n0\r\n\r\n'
+    yield f"POST /tokenize HTTP/1.1\r\nHost: localhost\r\nTransfer-Encoding: chunked\r\n\r\n{chunks}"
 
 
 TARGETS = [gguf, safetensors, config, dataset, tokenizer, template, schema, reply, request]

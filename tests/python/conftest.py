@@ -1,10 +1,14 @@
 """Fixtures for the tests of the Python package, which must be on the path: see `scripts/check-all module`."""
 
+import signal
 import subprocess
 import sys
 
 import pytest
 from model_folders import scripted_model
+
+# A shell starts a background job with SIGINT ignored, and Python then never raises KeyboardInterrupt.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture(scope="session")
