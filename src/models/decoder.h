@@ -57,7 +57,7 @@ class Rotations {
 /// What a decoder has on either side of its layers.
 class Decoder : public Model {
  public:
-  Tensor logits(const Tensor& hidden) const final;
+  Tensor logits(const Tensor& hidden) const override;
 
  protected:
   Decoder(const ModelConfig& config, const Weights& weights);
