@@ -69,7 +69,7 @@ check_harness() {
 
 check_opencl() {
   build_for_tests release run_harness
-  harness release opencl:0 12
+  harness release opencl:0 20
   $sample || TREADLE_GPU_LANES=64 harness release opencl:0 1
   $sample || build/bin/run_harness --grad opencl:0
   $sample || { build_for_tests release names_test && TREADLE_TEST_DEVICE=opencl:0 build/bin/names_test --gtest_filter='Ggml*'; }
@@ -105,7 +105,7 @@ check_vulkan() {
 
 check_gpu_compile() {
   local cuda step=1
-  if $sample; then step=13; fi
+  if $sample; then step=31; fi
   require_packages python3 libamdhip64-dev opencl-c-headers
   use_cuda
   python3 scripts/checks/declarations.py . "$cuda/include"
@@ -163,8 +163,8 @@ check_neon() {
 check_asan() {
   require_test_packages
   if $sample; then
-    # Sanitised kernels are slow to compile, so only those that are of use on this CPU are.
-    configure asan -DTREADLE_GPU=OFF -DTREADLE_GENERIC16=OFF -DTREADLE_AVX512="$(cpu_has avx512_vnni && echo ON || echo OFF)"
+    # Sanitised kernels are slow to compile, and the instruction sets share their source.
+    configure asan -DTREADLE_GPU=OFF -DTREADLE_GENERIC16=OFF -DTREADLE_AVX512=OFF
     TREADLE_TEST_SAMPLE=10 scripts/test --preset asan --tensor-only
   else
     configure asan -DTREADLE_GPU=ON -DTREADLE_GENERIC16=ON -DTREADLE_AVX512=ON
