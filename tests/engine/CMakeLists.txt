@@ -23,7 +23,9 @@ treadle_test(resources SOURCES resources_test.cpp USES treadle_random_model)
 
 treadle_test(model_nodes SOURCES model_nodes_test.cpp USES treadle_random_model treadle_conformance)
 
-treadle_test(batcher SOURCES batcher_state_test.cpp batcher_test.cpp generation_test.cpp USES treadle_random_model)
+treadle_test(batcher
+  SOURCES batcher_state_test.cpp batcher_test.cpp generation_test.cpp refusals_test.cpp
+  USES treadle_random_model)
 
 if(TREADLE_GPU)
   treadle_test(engine_opencl SOURCES opencl_test.cpp USES treadle_random_model treadle_strict_driver)
