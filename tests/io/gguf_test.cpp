@@ -183,6 +183,16 @@ TEST_F(Gguf, NamesAPartThatIsMissingOrMisnamed) {
   EXPECT_TRUE(throws<FormatError>([&] { open_gguf(part(1)); }, {"00003-of-00003.gguf says that it is part 2 of 3"}));
 }
 
+TEST_F(Gguf, RefusesPartsThatHoldAnotherCountOfTensors) {
+  copy_parts();
+  const std::string key = "split.tensors.count";
+  std::string bytes = read_file(part(1));
+  // The lowest byte of the value, which follows the key and its type.
+  ++bytes.at(bytes.find(key) + key.size() + sizeof(std::uint32_t));
+  folder.write(part(1).filename().native(), bytes);
+  EXPECT_TRUE(throws<FormatError>([&] { open_gguf(part(1)); }, {"do not belong together"}));
+}
+
 TEST_F(Gguf, TakesOnlyWellFormedNamesForParts) {
   using Names = std::vector<std::string>;
   EXPECT_EQ(gguf_part_names("q/x-00002-of-00002.gguf"), (Names{"q/x-00001-of-00002.gguf", "q/x-00002-of-00002.gguf"}));

@@ -86,6 +86,9 @@ TEST(GgufWriter, RefusesWhatCannotBeWritten) {
   EXPECT_TRUE(throws<ShapeError>([&] { start({{"w", DType::q4_k, {2, 128}}}); }, {"rows of 128"}));
   EXPECT_TRUE(throws<ShapeError>([&] { start({{"w", DType::f32, {1, 1, 1, 1, 1}}}); }, {"[1, 1, 1, 1, 1]"}));
   EXPECT_TRUE(throws<FileError>([&] { start({{"w", DType::f32, {1 << 28, 1 << 28}}}); }, {"needs", "free"}));
+  Specs huge;
+  for (int i = 0; i < 9; ++i) huge.push_back({std::to_string(i), DType::f32, {1 << 28, 1 << 28}});
+  EXPECT_TRUE(throws<LimitError>([&] { start(huge); }, {"too large for one file"}));
   EXPECT_TRUE(folder.names().empty());
 }
 

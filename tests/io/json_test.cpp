@@ -54,6 +54,11 @@ TEST(Json, LimitsNesting) {
   EXPECT_TRUE(throws<LimitError>([] { parse(std::string(1'000'000, '[')); }));
 }
 
+TEST(Json, LimitsLength) {
+  const std::string text(kMaxJsonBytes + 1, ' ');
+  EXPECT_TRUE(throws<LimitError>([&] { parse(text); }, {"config.json is larger than the limit"}));
+}
+
 TEST(Json, ReadsFilesAsPeopleSaveThem) {
   const test::ScratchFolder folder;
   for (const std::string& bytes : {"\uFEFF\r\n{\"a\":\r\n1}\r\n"s, "\xFF\xFE{\0\"\0a\0\"\0:\0001\0}\0"s}) {

@@ -94,6 +94,14 @@ TEST_F(SafetensorsWriter, RefusesWhatTheFormatCannotHoldAndLeavesTheOldFile) {
   EXPECT_EQ(folder.names(), std::vector<std::string>{"model.safetensors"});
 }
 
+TEST_F(SafetensorsWriter, RefusesViewsWhoseBytesCannotBeCounted) {
+  const test::ResourceCap cap;
+  Named views;
+  for (int i = 0; i < 32; ++i) views[std::to_string(i)] = broadcast_to(counting({1}), {1 << 28, 1 << 28});
+  EXPECT_TRUE(throws<LimitError>([&] { save_safetensors(path, views); }, {"no file can hold"}));
+  EXPECT_TRUE(folder.names().empty());
+}
+
 TEST_F(SafetensorsWriter, RefusesAHeaderPastTheFormatsLimit) {
   const test::ResourceCap cap(1 << 30);
   const std::string text(100'000'000, 'a');  // NOLINT(bugprone-string-constructor): that is the limit.

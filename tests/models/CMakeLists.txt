@@ -1,5 +1,6 @@
 treadle_test(models
-  SOURCES embedding_test.cpp experts_test.cpp gguf_test.cpp recurrent_test.cpp small_models_test.cpp t5_test.cpp
+  SOURCES embedding_test.cpp experts_test.cpp gguf_test.cpp recurrent_test.cpp refusals_test.cpp
+    small_models_test.cpp t5_test.cpp
   USES treadle_backends treadle_engine)
 
 treadle_test(adapters SOURCES adapters_test.cpp USES treadle_autograd treadle_backends treadle_engine)
