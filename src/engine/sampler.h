@@ -52,7 +52,7 @@ class Sampler {
   Sampler(const SamplingOptions& options, std::int64_t vocabulary, std::span<const TokenId> prompt);
 
   /// Chooses the next token, and counts it as part of the reply. Biases and penalties are applied to `logits` in
-  /// place. Throws ValueError if every token is ruled out.
+  /// place. Throws LimitError if every token is ruled out.
   TokenId sample(std::span<float> logits);
 
  private:
