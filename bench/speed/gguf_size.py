@@ -1,6 +1,7 @@
-"""How much of a GGUF file is weights."""
+"""The sizes of the tensors in a GGUF file."""
 
 import struct
+from itertools import pairwise
 from pathlib import Path
 
 from .process import BenchError
@@ -9,8 +10,8 @@ STRING, ARRAY = 8, 9
 SCALAR_BYTES = {0: 1, 1: 1, 2: 2, 3: 2, 4: 4, 5: 4, 6: 4, 7: 1, 10: 8, 11: 8, 12: 8}
 
 
-def weight_bytes(path: Path) -> int:
-    """The size less the metadata, whose vocabulary would flatter a share of the memory bandwidth."""
+def tensor_bytes(path: Path) -> dict[str, int]:
+    """By name, and with the few bytes that pad each."""
     with path.open("rb") as file:
 
         def read(layout: str) -> tuple[int, ...]:
@@ -30,7 +31,9 @@ def weight_bytes(path: Path) -> int:
         for _ in range(entries):
             skip(STRING)
             skip(read("I")[0])
+        names = {}
         for _ in range(tensors):
-            skip(STRING)
-            read(f"{read('I')[0]}QIQ")
-        return path.stat().st_size - file.tell()
+            name = file.read(read("Q")[0]).decode()
+            names[read(f"{read('I')[0]}QIQ")[-1]] = name
+        bounds = [*sorted(names), path.stat().st_size - file.tell()]
+        return {names[start]: end - start for start, end in pairwise(bounds)}

@@ -14,7 +14,7 @@ class Results:
     threads: int
     versions: dict[str, str] = field(default_factory=dict)
     ceilings: dict[str, float] = field(default_factory=dict)
-    # By model.
+    # By model: what one token reads.
     weight_bytes: dict[str, int] = field(default_factory=dict)
     # By row: each peer's best mode, and the timings that count.
     trials: dict[str, Timings] = field(default_factory=dict)

@@ -28,7 +28,11 @@ class Row:
 
 LLAMA_Q4_K_M = Model("llama-1b", "q4_k_m")
 SMOLLM_Q8_0 = Model("smollm2-135m", "q8_0")
-FOUR_BIT = [Model("llama-1b", "q4_0"), LLAMA_Q4_K_M, Model("qwen3-0.6b", "q4_k_m")]
+FOUR_BIT = [
+    Model("llama-1b", "q4_0"),
+    LLAMA_Q4_K_M,
+    *(Model(name, "q4_k_m") for name in ("llama-8b", "qwen3-0.6b", "qwen3-moe-12l")),
+]
 WIDE = [Model("llama-1b", "q8_0"), SMOLLM_Q8_0, Model("smollm2-135m", "f16")]
 OTHERS = [Model("llama-1b", recipe) for recipe in ("q2_k", "q3_k_m", "q5_k_m", "q6_k", "iq4_xs", "iq3_s")]
 
@@ -49,8 +53,8 @@ FOOTPRINT = f"{LLAMA_Q4_K_M} footprint"
 def ceiling(row: Row, weight_bytes: int, rates: Mapping[str, float]) -> tuple[float, str]:
     """The most tokens per second that the rates of bench/ceilings.cpp allow, and the resource that sets the limit.
 
-    A step reads the weights and the cache once, and does its products at the peak rate, attention's in f32. The two
-    overlap perfectly, and all else is free.
+    A step reads the cache and one token's weights once, and does its products at the peak rate, attention's in f32.
+    The two overlap perfectly, and all else is free.
     """
     shape, work = row.model.shape, row.work
     keys = work.depth + (work.tokens + 1) / 2

@@ -1,5 +1,6 @@
 """The benchmark's method and arithmetic, on engines that report made-up rates."""
 
+from dataclasses import replace
 from pathlib import Path
 from xml.etree import ElementTree
 
@@ -51,6 +52,15 @@ def test_shapes_have_their_published_sizes():
     # The parameter counts on the models' cards.
     for name, published in {"llama-1b": 1.24e9, "qwen3-0.6b": 0.6e9, "smollm2-135m": 135e6}.items():
         assert SHAPES[name].body_weights() + SHAPES[name].head_weights() == pytest.approx(published, rel=0.01)
+
+
+def test_a_token_uses_only_its_experts_and_its_row_of_an_untied_embedding():
+    whole = replace(SHAPES["qwen3-moe-12l"], layers=48)
+    # The active parameters on the model's card, which count the whole embedding.
+    assert whole.body_weights() + 2 * whole.head_weights() == pytest.approx(3.3e9, rel=0.02)
+    sizes = {"token_embd.weight": 151936 * 7, "blk.0.ffn_up_exps.weight": 128 * 100, "output.weight": 10**6}
+    assert whole.bytes_used(sizes) == 7 + 8 * 100 + 10**6
+    assert SHAPES["qwen3-0.6b"].bytes_used({"token_embd.weight": 5000}) == 5000
 
 
 def test_prompts_are_bound_by_compute_and_decoding_by_memory():
