@@ -41,7 +41,9 @@ class ScratchPlan {
 
   template <class Value>
   Part<Value> add(std::int64_t count, int threads = 1) {
-    const Part<Value> part{bytes_, round_up(count * std::int64_t{sizeof(Value)}, 64)};
+    // A core's prefetcher runs on past the end of its part, and would take lines that the next thread is writing.
+    const std::int64_t gap = threads > 1 && count > 0 ? 8 << 10 : 0;
+    const Part<Value> part{bytes_, round_up(count * std::int64_t{sizeof(Value)}, 64) + gap};
     bytes_ += part.thread_stride * threads;
     return part;
   }
