@@ -24,7 +24,8 @@ constexpr std::int64_t kStreamedRows = 3072;
 constexpr std::int64_t kShallowWidth = 2304;
 
 // In place, a block of weights stays in the second-level cache while enough tokens pass over it to pay for its coming.
-constexpr std::int64_t kInPlaceBytes = 288 << 10;
+// Cores with wider vectors have larger caches.
+constexpr std::int64_t kInPlaceLaneBytes = 36 << 10;
 constexpr std::int64_t kInPlaceTokens = 128;
 
 /// Cuts rows into tasks of whole units, and returns their bounds. Long tasks run fastest, and short ones at the end let
@@ -59,15 +60,16 @@ class Linear final : public CpuKernel {
       const std::size_t weight = add_weight(spec, product.weight, tokens);
       const std::size_t up = product.up != kAbsent ? add_weight(spec, product.up, tokens) : weight;
       outputs_.push_back({product, Rows(context, spec.outputs[index]), weight, up, all_rows_});
-      all_rows_ += round_up(outputs_.back().rows.width(), weights_[weight].matrix.tile_rows());
+      all_rows_ += round_up(outputs_.back().rows.width(), weights_[weight].matrix.lanes());
     }
     const Matrix& any = weights_[0].matrix;
     const std::int64_t stream_rows = any.kernels().streams * any.lanes();
     stream_tasks_ = shrinking_tasks(all_rows_, any.lanes(), stream_rows, kStreamedRows, context.threads);
-    tile_tasks_ = shrinking_tasks(all_rows_, any.tile_rows(), kBlockRows / 4, kBlockRows, context.threads);
+    tile_tasks_ = shrinking_tasks(all_rows_, any.lanes(), round_up(kBlockRows / 4, any.tile_rows()),
+                                  kBlockRows / any.tile_rows() * any.tile_rows(), context.threads);
     sums_in_results_ = can_sum_in_results();
     if (const std::int64_t most = in_place_rows(); most > 0) {
-      in_place_tasks_ = shrinking_tasks(all_rows_, any.tile_rows(), any.tile_rows(), most, context.threads);
+      in_place_tasks_ = shrinking_tasks(all_rows_, any.lanes(), any.tile_rows(), most, context.threads);
     }
     std::int64_t workspace_bytes = 0;
     for (const Weight& weight : weights_) workspace_bytes = std::max(workspace_bytes, weight.matrix.workspace_bytes());
@@ -81,7 +83,8 @@ class Linear final : public CpuKernel {
   void launch(const Launch& launch) const override {
     const std::int64_t tokens = live_rows(launch, input_.layout());
     if (tokens == 0) return;
-    const bool streamed = tokens <= kFewTokens && all_packed_;
+    const bool streamed =
+        std::ranges::all_of(weights_, [&](const Weight& weight) { return weight.matrix.streams(tokens); });
     const bool in_place = tokens >= kInPlaceTokens && !in_place_tasks_.empty();
     if (!in_place) prepare_activations(launch, tokens, streamed);
 
@@ -146,7 +149,7 @@ class Linear final : public CpuKernel {
   bool can_sum_in_results() const {
     return !norm_ && all_packed_ && input_.width() <= kShallowWidth &&
            std::ranges::all_of(outputs_, [&](const Output& output) {
-             return output.product.up == kAbsent && suits_tiles(output.rows, weights_[0].matrix.tile_rows());
+             return output.product.up == kAbsent && suits_tiles(output.rows, weights_[0].matrix.lanes());
            });
   }
 
@@ -155,7 +158,8 @@ class Linear final : public CpuKernel {
     const auto is_f32 = [](const Weight& weight) { return weight.matrix.kernels().multiply_in_place != nullptr; };
     if (!sums_in_results_ || !suits_tiles(input_, kStep) || !std::ranges::all_of(weights_, is_f32)) return 0;
     const std::int64_t unit = weights_[0].matrix.tile_rows();
-    return std::min(kBlockRows, kInPlaceBytes / input_.bytes(input_.width()) / unit * unit);
+    const std::int64_t fitting = kInPlaceLaneBytes * weights_[0].matrix.lanes() / input_.bytes(input_.width());
+    return std::min(kBlockRows, fitting) / unit * unit;
   }
 
   void prepare_activations(const Launch& launch, std::int64_t tokens, bool streamed) const {
@@ -184,8 +188,7 @@ class Linear final : public CpuKernel {
 
   std::int64_t sums_stride(const Task& task) const {
     if (sums_in_results_ && !task.streamed) return outputs_[task.output].rows.width();
-    const Matrix& any = weights_[0].matrix;
-    return round_up(task.rows, task.streamed ? any.lanes() : any.tile_rows());
+    return round_up(task.rows, weights_[0].matrix.lanes());
   }
 
   void multiply(const Launch& launch, const Task& task, const Weight& weight, float* sums) const {

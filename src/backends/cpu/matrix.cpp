@@ -53,45 +53,48 @@ void Matrix::multiply_tiles(const Block& block, std::byte* workspace) const {
   std::byte* packed_here = workspace + chunk_steps_ * kernels.tile_panels * kernels.unpacked_bytes;
   const std::int64_t first_panel = block.first_row / lanes();
   const std::int64_t end_panel = first_panel + ceil_divide(block.rows, lanes());
-  const auto packed_part = [&](std::int64_t panel, std::int64_t step) {
-    return block.weight + panel * panels_.panel_bytes() + panels_.bytes(step * kStep);
+  // A tile of one panel is slow, so the last two tiles share what is left.
+  const auto panels_from = [&](std::int64_t panel) {
+    const std::int64_t left = end_panel - panel;
+    return left <= kernels.tile_panels ? left : std::min<std::int64_t>(kernels.tile_panels, (left + 1) / 2);
   };
-  if (steps_ == 0) std::fill_n(block.sums, block.tokens * block.sums_stride, 0.0F);
+  for (std::int64_t token = 0; steps_ == 0 && token < block.tokens; ++token)
+    std::fill_n(block.sums + token * block.sums_stride, block.rows, 0.0F);
 
+  TileCall call{.weights = workspace,
+                .tile_stride = kernels.tile_tokens * token_bytes(),
+                .tokens = block.tokens,
+                .sums_stride = block.sums_stride};
   // The activations of one chunk stay in the second-level cache while each tile of rows passes over them.
   for (std::int64_t step = 0; step < steps_; step += chunk_steps_) {
-    const std::int64_t steps = std::min(chunk_steps_, steps_ - step);
-    for (std::int64_t panel = first_panel; panel < end_panel; panel += kernels.tile_panels) {
-      for (std::int64_t i = 0; i < kernels.tile_panels; ++i) {
-        // A tile that reaches past the last panel repeats it, and nobody reads those sums.
-        const std::int64_t own = std::min(panel + i, end_panel - 1);
-        const std::int64_t count = std::min(steps * kStep, source_.width() - step * kStep);
-        std::byte* unpacked = workspace + i * kernels.unpacked_bytes;
+    call.steps = std::min(chunk_steps_, steps_ - step);
+    call.activations = block.activations + step * kernels.tile_tokens * kernels.activation_bytes;
+    call.first = step == 0;
+    const std::int64_t count = std::min(call.steps * kStep, source_.width() - step * kStep);
+    const std::byte* chunk = block.weight + panels_.bytes(step * kStep);
+    const std::int64_t chunk_bytes = panels_.bytes(count);
+
+    for (std::int64_t panel = first_panel; panel < end_panel; panel += call.panels) {
+      call.panels = panels_from(panel);
+      call.sums = block.sums + (panel - first_panel) * lanes();
+      for (std::int64_t own = panel; own < panel + call.panels; ++own) {
+        std::byte* unpacked = workspace + (own - panel) * kernels.unpacked_bytes;
         if (float_kernels_ != nullptr) {
           transpose_panel(block.weight, {own * lanes(), step * kStep, count}, reinterpret_cast<float*>(packed_here),
                           reinterpret_cast<float*>(unpacked));
           continue;
         }
         if (!is_packed()) panels_.pack(source_, block.weight, own, step * kStep, count, packed_here);
-        kernels.unpack(is_packed() ? packed_part(own, step) : packed_here, steps, unpacked);
+        kernels.unpack(is_packed() ? chunk + own * panels_.panel_bytes() : packed_here, call.steps, unpacked);
       }
 
-      TileCall call{.weights = workspace,
-                    .steps = steps,
-                    .activations = block.activations + step * kernels.tile_tokens * kernels.activation_bytes,
-                    .tile_stride = kernels.tile_tokens * token_bytes(),
-                    .tokens = block.tokens,
-                    .sums = block.sums + (panel - first_panel) * lanes(),
-                    .sums_stride = block.sums_stride,
-                    .first = step == 0};
-      const bool wraps = panel + kernels.tile_panels >= end_panel;
-      const std::int64_t next_panel = wraps ? first_panel : panel + kernels.tile_panels;
-      const std::int64_t next_step = wraps ? step + steps : step;
-      if (is_packed() && next_step < steps_) {
-        call.next.count = static_cast<int>(std::min<std::int64_t>(kernels.tile_panels, end_panel - next_panel));
-        call.next.bytes = panels_.bytes(std::min(chunk_steps_, steps_ - next_step) * kStep);
-        for (int i = 0; i < call.next.count; ++i) call.next.streams[i] = packed_part(next_panel + i, next_step);
-      }
+      const bool wraps = panel + call.panels == end_panel;
+      const bool is_last = wraps && step + call.steps == steps_;
+      const std::int64_t next_panel = wraps ? first_panel : panel + call.panels;
+      call.next.count = is_packed() && !is_last ? static_cast<int>(panels_from(next_panel)) : 0;
+      call.next.bytes = chunk_bytes;
+      for (int i = 0; i < call.next.count; ++i)
+        call.next.streams[i] = chunk + (wraps ? chunk_bytes : 0) + (next_panel + i) * panels_.panel_bytes();
       kernels.multiply_tiles(call);
     }
   }
@@ -111,7 +114,8 @@ void Matrix::multiply_streams(const Block& block) const {
                                 .tokens = static_cast<int>(block.tokens),
                                 .sums = block.sums + index * lanes(),
                                 .sums_token_stride = block.sums_stride,
-                                .sums_panel_stride = run * lanes()});
+                                .sums_panel_stride = run * lanes(),
+                                .first = index == 0});
   }
 }
 

@@ -15,7 +15,7 @@ struct Block {
   /// The prepared activations of the first token, which begins a tile.
   const std::byte* activations;
   std::int64_t tokens;
-  /// [tokens][sums_stride], with room for the rows rounded up to whole tiles.
+  /// [tokens][sums_stride], with room for the rows rounded up to whole panels.
   float* sums;
   std::int64_t sums_stride;
 };
@@ -30,6 +30,9 @@ class Matrix {
   std::int64_t lanes() const { return panels_.lanes(); }
   std::int64_t tile_rows() const { return lanes() * kernels_->tile_panels; }
 
+  /// Whether multiply_streams() is the way for so many tokens.
+  bool streams(std::int64_t tokens) const { return is_packed() && tokens <= kernels_->streamed_tokens; }
+
   /// The prepared activations of one token.
   std::int64_t token_bytes() const { return steps_ * kernels_->activation_bytes; }
 
@@ -40,7 +43,7 @@ class Matrix {
   std::int64_t workspace_bytes() const;
   void multiply_tiles(const Block& block, std::byte* workspace) const;
 
-  /// For a packed weight and few tokens, which were prepared as one tile.
+  /// The tokens were prepared as one tile.
   void multiply_streams(const Block& block) const;
 
  private:

@@ -58,6 +58,8 @@ void Rows::decode(const std::byte* stored, float* values, std::int64_t count) co
 void Rows::encode(const float* values, std::byte* stored, std::int64_t count) const {
   if (is_narrow_float(layout_.dtype)) {
     kernels_->narrow(layout_.dtype, values, stored, count);
+  } else if (layout_.dtype == DType::f32) {
+    std::memcpy(stored, values, bytes(count));
   } else {
     format_->encode(values, stored, count);
   }

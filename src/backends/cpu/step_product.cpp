@@ -66,8 +66,7 @@ class PackedProduct final : public DividedProduct {
  public:
   PackedProduct(const Context& context, const Matrix& matrix, const Shape& shape, int input, std::int64_t batch,
                 ScratchPlan& scratch)
-      : DividedProduct(context, shape, batch, matrix.tile_rows(), batch <= kFewTokens ? shape[0] : kTaskOutputs,
-                       scratch),
+      : DividedProduct(context, shape, batch, matrix.lanes(), matrix.streams(batch) ? shape[0] : kTaskOutputs, scratch),
         matrix_(matrix),
         input_(input),
         activations_(scratch.add<std::byte>(round_up(batch, matrix.kernels().tile_tokens) * matrix.token_bytes())),
@@ -80,7 +79,7 @@ class PackedProduct final : public DividedProduct {
   }
 
  private:
-  bool is_streamed() const { return batch() <= kFewTokens; }
+  bool is_streamed() const { return matrix_.streams(batch()); }
 
   void multiply_part(const Launch& launch, Interval sequences, Interval outputs, int thread) const override {
     const Block block{.weight = launch.inputs[input_].host(),

@@ -82,6 +82,9 @@ void add_shapes_and_views(Cases& cases, DType weight) {
     for (const std::int64_t tokens : {1, 13}) add_product(cases, {weight, true, {tokens, 64}, outputs});
   }
   add_product(cases, {weight, true, {530, 530}, 17});
+  // Whole steps and whole panels, which a kernel may use where they lie. The last has nothing to sum.
+  for (const std::int64_t outputs : {16, 112, 304}) add_product(cases, {weight, true, {131, 64}, outputs});
+  add_product(cases, {weight, true, {13, 0}, 304});
   for (const std::int64_t tokens : {2, 12, 70}) add_product(cases, {weight, true, {tokens, 4133}, 17});
   for (const Shape& x : {Shape{0, 64}, Shape{3, 0}, Shape{3, 1}, Shape{64}, Shape{2, 3, 64}}) {
     add_product(cases, {.weight = weight, .x = x});

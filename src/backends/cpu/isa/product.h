@@ -15,7 +15,7 @@ inline constexpr std::int64_t kStep = 32;
 /// Every tile's count of tokens divides this.
 inline constexpr std::int64_t kTokenUnit = 24;
 
-/// Up to this many tokens, a product is bound by memory, and weights are unpacked in registers as they stream past.
+/// The most tokens that any multiply_streams() takes.
 inline constexpr int kFewTokens = 8;
 
 /// The packed layout. A panel is `lanes` rows, and holds one unit after another: a block, or kStep elements, of each
@@ -40,9 +40,10 @@ struct Prefetch {
   std::int64_t bytes;
 };
 
-/// A few unpacked panels times many tokens, over some steps.
+/// At most ProductKernels::tile_panels unpacked panels times many tokens, over some steps.
 struct TileCall {
   const std::byte* weights;
+  std::int64_t panels;
   std::int64_t steps;
   /// The first step of the first tile of tokens, and the distance to the next tile.
   const std::byte* activations;
@@ -68,9 +69,11 @@ struct StreamCall {
   float* sums;
   std::int64_t sums_token_stride;
   std::int64_t sums_panel_stride;
+  /// False if the call before read the panels before these, and so has fetched their beginnings.
+  bool first;
 };
 
-/// Whole tiles of packed panels times one tile of tokens, over all steps, with neither factor copied.
+/// Packed panels times one tile of tokens, over all steps, with neither factor copied.
 struct InPlaceCall {
   const std::byte* weights;
   std::int64_t panels;
@@ -91,6 +94,8 @@ struct ProductKernels {
   int tile_tokens;
   /// The panels that multiply_streams() reads side by side.
   int streams;
+  /// Up to this many tokens, it is faster to unpack weights in registers as they stream past than to use tiles.
+  int streamed_tokens;
   /// Of one step: for one token, and for one unpacked panel.
   std::int64_t activation_bytes;
   std::int64_t unpacked_bytes;

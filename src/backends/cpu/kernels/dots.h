@@ -22,16 +22,16 @@ struct DotPlan {
 
 #if defined(TREADLE_HAS_BYTE_DOT)
 
-constexpr StartForm start_form(int /*offset*/, int /*quads*/) { return StartForm::whole; }
-constexpr DotPlan plan_dots(int /*max_code*/, int /*offset*/, int /*quads*/) { return {}; }
+constexpr StartForm start_form(int offset, int /*quads*/) { return offset == 0 ? StartForm::none : StartForm::whole; }
+constexpr DotPlan plan_dots(int /*max_code*/, int offset, int quads) { return {start_form(offset, quads)}; }
 
 template <DotPlan kPlan, int kCount, int kTokens, int kPanels, class Start, class Codes, class Activations>
 TREADLE_INLINE void byte_dots(U32 (&dots)[kTokens][kPanels], Start start, Codes codes, Activations activations) {
   TREADLE_UNROLL
   for (int quad = 0; quad < kCount; ++quad) {
     for_each_in_tile<kTokens, kPanels>([&](int token, int panel) TREADLE_INLINE_LAMBDA {
-      dots[token][panel] =
-          add_byte_dot(quad == 0 ? start(token) : dots[token][panel], codes(panel, quad), activations(token, quad));
+      if (quad == 0) dots[token][panel] = kPlan.start == StartForm::none ? splat(kSumBias) : start(token);
+      dots[token][panel] = add_byte_dot(dots[token][panel], codes(panel, quad), activations(token, quad));
     });
   }
 }

@@ -7,7 +7,8 @@ namespace treadle::cpu_backend::TREADLE_ISA {
 namespace {
 
 struct FloatTile {
-  static constexpr int kTokens = kFloatTileTokens;
+  static constexpr int kTokens = kFloatWeightTile.tokens;
+  static constexpr int kPanels = kFloatWeightTile.panels;
 
   struct Weights {
     F32 values[kStep];
@@ -17,8 +18,9 @@ struct FloatTile {
     float values[kStep];
   };
 
-  template <int kSome>
-  TREADLE_INLINE static void add_step(Sums<kSome>& sums, const Weights* weights, const Activations* activations) {
+  template <int kSome, int kSomePanels>
+  TREADLE_INLINE static void add_step(Sums<kSome, kSomePanels>& sums, const Weights* weights,
+                                      const Activations* activations) {
     const auto* x = reinterpret_cast<const float*>(activations);
 #pragma GCC unroll 2
     for (int k = 0; k < kStep; ++k) {
@@ -42,7 +44,7 @@ constexpr std::int64_t kVectorBytes = kLanes * kFloatBytes<kType>;
 template <DType kType>
 void unpack(const std::byte* panel, std::int64_t steps, std::byte* unpacked) {
   auto* weights = reinterpret_cast<FloatTile::Weights*>(unpacked);
-  for (std::int64_t step = 0; step < steps; ++step, weights += kTilePanels) {
+  for (std::int64_t step = 0; step < steps; ++step, weights += FloatTile::kPanels) {
 #pragma GCC unroll 4
     for (F32& value : weights->values) {
       value = load_floats<kType>(panel);
@@ -55,6 +57,7 @@ template <DType kType>
 void multiply_streams(const StreamCall& call) {
   // Short enough a chain of multiply-adds for the core to overlap it with the next token's or panel's.
   constexpr std::int64_t kRun = 8;
+  start_streams(call, kStreamAhead);
   StreamSums all(call);
   for (std::int64_t first = 0; first < call.steps * kStep; first += kRun) {
     const float* x =
@@ -77,36 +80,47 @@ void multiply_streams(const StreamCall& call) {
   all.write();
 }
 
-void multiply_in_place(const InPlaceCall& call) {
-  constexpr std::int64_t kRun = 8;
+constexpr std::int64_t kInPlaceRun = 8;
+
+/// One tile of an InPlaceCall, from panel `first` on. With each run of columns it fetches `pace` bytes at `ahead`.
+template <int kTokens, int kPanels>
+TREADLE_INLINE void multiply_tile_in_place(const InPlaceCall& call, std::int64_t first, const std::byte*& ahead,
+                                           std::int64_t pace) {
   const std::int64_t width = call.steps * kStep;
+  const float* weights = reinterpret_cast<const float*>(call.weights) + first * width * kLanes;
+  Sums<kTokens, kPanels> sums;
+  sums.clear();
+  sums.prefetch(call.sums + first * kLanes, call.sums_stride);
+  for (const float* x = call.x; x < call.x + width; x += kInPlaceRun, weights += kInPlaceRun * kLanes, ahead += pace) {
+    __builtin_prefetch(ahead, 0, 2);
+    const float* rows[kTokens];
+    const float* panels[kPanels];
+    TREADLE_UNROLL
+    for (int token = 0; token < kTokens; ++token) rows[token] = opaque(x + token * width);
+    TREADLE_UNROLL
+    for (int panel = 0; panel < kPanels; ++panel) panels[panel] = opaque(weights + panel * width * kLanes);
+    TREADLE_UNROLL
+    for (int k = 0; k < kInPlaceRun; ++k) {
+      F32 own[kPanels];
+      TREADLE_UNROLL
+      for (int panel = 0; panel < kPanels; ++panel) own[panel] = load_once(panels[panel] + k * kLanes);
+      sums.for_each([&](int token, int panel, F32& sum)
+                        TREADLE_INLINE_LAMBDA { sum = multiply_add(own[panel], splat(rows[token][k]), sum); });
+    }
+  }
+  sums.write(call.sums + first * kLanes, call.sums_stride);
+}
+
+void multiply_in_place(const InPlaceCall& call) {
+  constexpr int kPanels = FloatTile::kPanels;
   // The tokens that come next are fetched a little with each run.
-  const auto* ahead = reinterpret_cast<const std::byte*>(call.x + call.tokens * width);
-  const std::int64_t pace = FloatTile::kTokens * kRun * std::int64_t{sizeof(float)} * kTilePanels / call.panels + 1;
+  const auto* ahead = reinterpret_cast<const std::byte*>(call.x + call.tokens * call.steps * kStep);
+  const std::int64_t pace = FloatTile::kTokens * kInPlaceRun * std::int64_t{sizeof(float)} * kPanels / call.panels + 1;
   with_constant<FloatTile::kTokens>(call.tokens, [&]<int kTokens>() TREADLE_INLINE_LAMBDA {
-    for (std::int64_t first = 0; first < call.panels; first += kTilePanels) {
-      const float* weights = reinterpret_cast<const float*>(call.weights) + first * width * kLanes;
-      Sums<kTokens> sums;
-      sums.clear();
-      sums.prefetch(call.sums + first * kLanes, call.sums_stride);
-      for (const float* x = call.x; x < call.x + width; x += kRun, weights += kRun * kLanes, ahead += pace) {
-        __builtin_prefetch(ahead, 0, 2);
-        const float* rows[kTokens];
-        const float* panels[kTilePanels];
-        TREADLE_UNROLL
-        for (int token = 0; token < kTokens; ++token) rows[token] = opaque(x + token * width);
-        TREADLE_UNROLL
-        for (int panel = 0; panel < kTilePanels; ++panel) panels[panel] = opaque(weights + panel * width * kLanes);
-        TREADLE_UNROLL
-        for (int k = 0; k < kRun; ++k) {
-          F32 own[kTilePanels];
-          TREADLE_UNROLL
-          for (int panel = 0; panel < kTilePanels; ++panel) own[panel] = load_once(panels[panel] + k * kLanes);
-          sums.for_each([&](int token, int panel, F32& sum)
-                            TREADLE_INLINE_LAMBDA { sum = multiply_add(own[panel], splat(rows[token][k]), sum); });
-        }
-      }
-      sums.write(call.sums + first * kLanes, call.sums_stride);
+    for (std::int64_t first = 0; first < call.panels; first += kPanels) {
+      with_constant<kPanels>(least(kPanels, call.panels - first), [&]<int kSome>() TREADLE_INLINE_LAMBDA {
+        multiply_tile_in_place<kTokens, kSome>(call, first, ahead, pace);
+      });
     }
   });
 }
@@ -114,12 +128,13 @@ void multiply_in_place(const InPlaceCall& call) {
 template <DType kType>
 constexpr ProductKernels kKernels{
     .layout = {kLanes, kStep, kStep * kFloatBytes<kType>, 0, kType == DType::f32 ? 0 : 2 * kStep, 2},
-    .tile_panels = kTilePanels,
+    .tile_panels = FloatTile::kPanels,
     .tile_tokens = FloatTile::kTokens,
     .streams = kStreams,
+    .streamed_tokens = kFewTokens,
     .activation_bytes = sizeof(FloatTile::Activations),
     .unpacked_bytes = sizeof(FloatTile::Weights),
-    .chunk_steps = (16 << 10) / (kTilePanels * sizeof(FloatTile::Weights)),
+    .chunk_steps = ((kLanes == 16 ? 24 : 16) << 10) / (FloatTile::kPanels * sizeof(FloatTile::Weights)),
     .prepare = prepare,
     .unpack = unpack<kType>,
     .multiply_tiles = multiply_tiles<FloatTile>,

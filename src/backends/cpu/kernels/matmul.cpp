@@ -7,22 +7,31 @@ namespace treadle::cpu_backend::TREADLE_ISA {
 namespace {
 
 constexpr std::int64_t kPanelWidth = kTileRows;
+constexpr TileShape kTile = kFloatWeightTile;
+constexpr std::int64_t kTileWidth = kTile.panels * kLanes;
 constexpr std::int64_t kLineFloats = kLineBytes / sizeof(float);
 static_assert(kWidestPanel % kPanelWidth == 0);
 
-template <int kRows>
-TREADLE_INLINE void multiply_tile(const float* const* rows, const float* panel, std::int64_t depth, float* stored,
-                                  std::int64_t stride, bool first) {
-  Sums<kRows> sums;
+/// kRows rows from `top` on times kVectors vectors of columns from `left` on, which may lie in two panels.
+template <int kRows, int kVectors>
+TREADLE_INLINE void multiply_tile(const PanelProduct& call, std::int64_t top, std::int64_t left, float* stored,
+                                  std::int64_t stride) {
+  const float* const* rows = call.rows + top;
+  const std::int64_t depth = call.depth;
+  const float* columns[kVectors];
+  TREADLE_UNROLL
+  for (int vector = 0; vector < kVectors; ++vector, left += kLanes)
+    columns[vector] = call.panels + left / kPanelWidth * kPanelWidth * depth + left % kPanelWidth;
+  Sums<kRows, kVectors> sums;
   sums.clear();
-  if (!first) sums.read(stored, stride);
+  if (!call.first) sums.read(stored, stride);
 #pragma GCC unroll 4
-  for (std::int64_t k = 0; k < depth; ++k, panel += kPanelWidth) {
-    F32 right[kTilePanels];
+  for (std::int64_t k = 0; k < depth; ++k) {
+    F32 right[kVectors];
     TREADLE_UNROLL
-    for (int part = 0; part < kTilePanels; ++part) right[part] = load<F32>(panel + part * kLanes);
-    sums.for_each([&](int row, int part, F32& sum)
-                      TREADLE_INLINE_LAMBDA { sum = multiply_add(right[part], splat(rows[row][k]), sum); });
+    for (int vector = 0; vector < kVectors; ++vector) right[vector] = load<F32>(columns[vector] + k * kPanelWidth);
+    sums.for_each([&](int row, int vector, F32& sum)
+                      TREADLE_INLINE_LAMBDA { sum = multiply_add(right[vector], splat(rows[row][k]), sum); });
   }
   sums.write(stored, stride);
 }
@@ -38,35 +47,41 @@ void copy_rows(const float* from, std::int64_t from_stride, float* to, std::int6
 template <int kRows>
 void multiply_rows(const PanelProduct& call, std::int64_t top) {
   const std::int64_t next_rows = least(kRows, call.row_count - top - kRows);
-  const std::int64_t panels = (call.columns + kPanelWidth - 1) / kPanelWidth;
-  const std::int64_t fetched = (call.depth / panels / kLineFloats + 1) * kLineFloats;
+  const std::int64_t vectors = (call.columns + kLanes - 1) / kLanes;
+  const std::int64_t tiles = (vectors + kTile.panels - 1) / kTile.panels;
+  const std::int64_t fetched = (call.depth / tiles / kLineFloats + 1) * kLineFloats;
   float* sums = call.sums + top * call.sums_stride;
-  for (std::int64_t panel = 0; panel < panels; ++panel) {
-    const std::int64_t left = panel * kPanelWidth;
+  for (std::int64_t tile = 0, left = 0; tile < tiles; ++tile) {
     for (std::int64_t row = kRows; row < kRows + next_rows; ++row) {
-      for (std::int64_t k = panel * fetched; k < least(call.depth, (panel + 1) * fetched); k += kLineFloats) {
+      for (std::int64_t k = tile * fetched; k < least(call.depth, (tile + 1) * fetched); k += kLineFloats) {
         __builtin_prefetch(call.rows[top + row] + k);
       }
-      prefetch_bytes<kPanelWidth * sizeof(float)>(sums + row * call.sums_stride + left);
+      prefetch_bytes<kTileWidth * sizeof(float)>(sums + row * call.sums_stride + left);
     }
 
-    const std::int64_t width = least(kPanelWidth, call.columns - left);
-    const bool ragged = width < kPanelWidth;
-    float edge[kRows * kPanelWidth];
+    // A tile of one vector is slow, so the last two tiles share what is left.
+    const std::int64_t rest = vectors - left / kLanes;
+    const std::int64_t some = rest <= kTile.panels ? rest : least(kTile.panels, (rest + 1) / 2);
+    const std::int64_t width = least(some * kLanes, call.columns - left);
+    const bool ragged = width % kLanes != 0;
+    float edge[kRows * kTileWidth];
     if (ragged && !call.first) {
       __builtin_memset(edge, 0, sizeof edge);
-      copy_rows(sums + left, call.sums_stride, edge, kPanelWidth, kRows, width);
+      copy_rows(sums + left, call.sums_stride, edge, kTileWidth, kRows, width);
     }
-    multiply_tile<kRows>(call.rows + top, call.panels + left * call.depth, call.depth, ragged ? edge : sums + left,
-                         ragged ? kPanelWidth : call.sums_stride, call.first);
-    if (ragged) copy_rows(edge, kPanelWidth, sums + left, call.sums_stride, kRows, width);
+    with_constant<kTile.panels>(some, [&]<int kVectors>() TREADLE_INLINE_LAMBDA {
+      multiply_tile<kRows, kVectors>(call, top, left, ragged ? edge : sums + left,
+                                     ragged ? kTileWidth : call.sums_stride);
+    });
+    if (ragged) copy_rows(edge, kTileWidth, sums + left, call.sums_stride, kRows, width);
+    left += width;
   }
 }
 
 void multiply(const PanelProduct& call) {
-  for (std::int64_t top = 0; top < call.row_count; top += kFloatTileTokens) {
-    with_constant<kFloatTileTokens>(least(kFloatTileTokens, call.row_count - top),
-                                    [&]<int kRows>() TREADLE_INLINE_LAMBDA { multiply_rows<kRows>(call, top); });
+  for (std::int64_t top = 0; top < call.row_count; top += kTile.tokens) {
+    with_constant<kTile.tokens>(least(kTile.tokens, call.row_count - top),
+                                [&]<int kRows>() TREADLE_INLINE_LAMBDA { multiply_rows<kRows>(call, top); });
   }
 }
 

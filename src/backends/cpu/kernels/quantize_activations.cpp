@@ -4,6 +4,7 @@ namespace treadle::cpu_backend::TREADLE_ISA {
 namespace {
 
 constexpr std::int64_t kStepVectors = kStep / kLanes;
+constexpr std::int64_t kStepsAhead = 16;
 
 /// Moves the last two lanes of each four up by 16 bits, so that adding all lanes gives a sum for each half of a quad.
 TREADLE_INLINE U32 by_half_of_quad(U32 codes) {
@@ -31,6 +32,9 @@ void quantize_steps(const float* x, std::int64_t steps, std::byte* activations, 
 
   U32 halves[2][kLanes] = {};
   for (std::int64_t step = 0; step < steps; ++step) {
+    // Both sides are mostly in another core's cache, and this is the loop with work to do meanwhile.
+    prefetch_bytes<kStep * sizeof(float)>(x + (step + kStepsAhead) * kStep);
+    __builtin_prefetch(activations + (step + kStepsAhead) * stride + sizeof(ActivationStep) - 1);
     std::int8_t* codes = reinterpret_cast<ActivationStep*>(activations + step * stride)->codes;
     U32 sums[2] = {};
     TREADLE_UNROLL

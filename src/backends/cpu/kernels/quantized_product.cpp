@@ -19,6 +19,8 @@ struct Product {
   static constexpr Coding kCoding = Format::kCoding;
   static constexpr int kUnitSteps = Format::Block::kSize / kStep;
   static constexpr std::int64_t kUnitBytes = sizeof(typename Format::Block) * kLanes;
+  /// About 20 kB, which leaves room in the first-level cache for the packed chunk that comes next.
+  static constexpr int kChunkSteps = (std::is_same_v<Unpacked, Weights> ? 64 : 32) / (kLanes * Tile::kPanels) * 8;
 
   TREADLE_INLINE static void unpack_step(const std::byte* data, int step, Weights& weights) {
     const typename Format::Unit unit(data);
@@ -45,7 +47,7 @@ struct Product {
     auto* tiles = reinterpret_cast<Unpacked*>(unpacked);
     for (std::int64_t first = 0; first < steps; first += kUnitSteps, panel += kUnitBytes) {
       for_each_step([&](int step) TREADLE_INLINE_LAMBDA {
-        Unpacked& place = tiles[(first + step) * kTilePanels];
+        Unpacked& place = tiles[(first + step) * Tile::kPanels];
         if constexpr (std::is_same_v<Unpacked, Weights>) {
           unpack_step(panel, step, place);
         } else {
@@ -64,6 +66,7 @@ struct Product {
     const std::int64_t stride = call.panel_stride;
     const std::int64_t span = call.panels * stride;
     const std::byte* ahead = call.weights + (kUnitSteps > 1 ? kUnitBytes : 0) + kStreamAhead;
+    start_streams(call, ahead - call.weights);
     std::int64_t stream = 0;
     // The streams are fetched in turn, a step's bytes each, even while a unit of many steps is read from one.
     const auto fetch = [&]() TREADLE_INLINE_LAMBDA {
@@ -121,12 +124,13 @@ template <class Format, class Own = Product<Format>>
 constexpr ProductKernels kKernels{
     .layout = {kLanes, Format::Block::kSize, sizeof(typename Format::Block), Own::kCoding.narrow_begin,
                Own::kCoding.narrow_end, Own::kCoding.narrow_bytes},
-    .tile_panels = kTilePanels,
+    .tile_panels = Own::Tile::kPanels,
     .tile_tokens = Own::Tile::kTokens,
     .streams = kStreams,
+    .streamed_tokens = kLanes == 16 ? 5 : kFewTokens,
     .activation_bytes = sizeof(ActivationStep),
     .unpacked_bytes = sizeof(typename Own::Unpacked),
-    .chunk_steps = (sizeof(typename Own::Unpacked) > sizeof(typename Own::Weights) ? 128 : 256) / kLanes,
+    .chunk_steps = Own::kChunkSteps,
     .prepare = prepare<Own::kCoding.offset, Own::kCoding.groups>,
     .unpack = Own::unpack,
     .multiply_tiles = multiply_tiles<TileFor<typename Own::Tile>>,

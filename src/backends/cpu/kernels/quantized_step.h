@@ -62,7 +62,8 @@ struct Group<true> {
 
 template <int kGroupCount, bool kMins, DotPlan kPlan>
 struct QuantizedTile {
-  static constexpr int kTokens = kTileTokens;
+  static constexpr int kTokens = kByteWeightTile.tokens;
+  static constexpr int kPanels = kByteWeightTile.panels;
   static constexpr int kGroups = kGroupCount;
   static constexpr bool kHasMins = kMins;
   static constexpr bool kIsSigned = kPlan.is_signed;
@@ -74,14 +75,14 @@ struct QuantizedTile {
     Group<kHasMins> groups[kGroups];
   };
 
-  template <int kSome, int kPanels>
-  TREADLE_INLINE static void add_step(Sums<kSome, kPanels>& sums, const Weights* weights,
+  template <int kSome, int kSomePanels>
+  TREADLE_INLINE static void add_step(Sums<kSome, kSomePanels>& sums, const Weights* weights,
                                       const Activations* activations) {
     constexpr int kGroupQuads = kQuads / kGroups;
     TREADLE_UNROLL
     for (int group = 0; group < kGroups; ++group) {
       const std::int64_t first = std::int64_t{group} * kGroupQuads;
-      U32 dots[kSome][kPanels];
+      U32 dots[kSome][kSomePanels];
       byte_dots<kPlan, kGroupQuads>(
           dots, [&](int token) TREADLE_INLINE_LAMBDA { return splat(activations[token].starts[group]); },
           [&](int panel, int quad) TREADLE_INLINE_LAMBDA { return weights[panel].codes[first + quad]; },

@@ -20,6 +20,7 @@ template <class Step>
 struct SignedTile {
   static_assert(Step::kGroups == 1 && !Step::kHasMins);
   static constexpr int kTokens = Step::kTokens;
+  static constexpr int kPanels = Step::kPanels;
 
   using Activations = ActivationStep;
 
@@ -43,19 +44,20 @@ struct SignedTile {
     }
   };
 
-  template <int kSome>
-  TREADLE_INLINE static void add_step(Sums<kSome>& sums, const Weights* weights, const Activations* activations) {
-    U32 dots[kSome][kTilePanels];
+  template <int kSome, int kSomePanels>
+  TREADLE_INLINE static void add_step(Sums<kSome, kSomePanels>& sums, const Weights* weights,
+                                      const Activations* activations) {
+    U32 dots[kSome][kSomePanels];
     TREADLE_UNROLL
     for (int quad = 0; quad < kQuads; ++quad) {
-      U32 magnitudes[kTilePanels];
-      U32 flips[kTilePanels];
+      U32 magnitudes[kSomePanels];
+      U32 flips[kSomePanels];
       TREADLE_UNROLL
-      for (int panel = 0; panel < kTilePanels; ++panel) {
+      for (int panel = 0; panel < kSomePanels; ++panel) {
         magnitudes[panel] = pinned(weights[panel].magnitudes[quad]);
         flips[panel] = pinned(weights[panel].flips[quad]);
       }
-      for_each_in_tile<kSome, kTilePanels>([&](int token, int panel) TREADLE_INLINE_LAMBDA {
+      for_each_in_tile<kSome, kSomePanels>([&](int token, int panel) TREADLE_INLINE_LAMBDA {
         const U32 x = splat(load<std::uint32_t>(activations[token].codes + 4 * quad));
         const U32 products = add_pairs(pair_products<false>(magnitudes[panel], x ^ flips[panel]));
         dots[token][panel] = pinned(products + (quad == 0 ? weights[panel].start : dots[token][panel]));

@@ -7,7 +7,8 @@
 // Plain arithmetic uses the compiler's vector types. Each simd_<isa>.h adds what those cannot say:
 //
 //   kTuned                                       whether speed is worth build time
-//   kTilePanels, kTileTokens, kFloatTileTokens   the register tiles
+//   kTilePanels, kFloatTileTokens                the register tile of attention
+//   kByteWeightTile, kFloatWeightTile            those of linear and matmul
 //   multiply_add                                 fused where the hardware can, and always the same way
 //   load_u8, load_u16, load_f16, store_*         narrow elements to and from lanes
 //   look_up, gather, byte_masks                  tables, for the formats with codebooks
@@ -39,6 +40,11 @@ using U32 = std::uint32_t __attribute__((vector_size(4 * kLanes)));
 using I16 = std::int16_t __attribute__((vector_size(4 * kLanes)));
 using U16 = std::uint16_t __attribute__((vector_size(4 * kLanes)));
 using U8 = std::uint8_t __attribute__((vector_size(4 * kLanes)));
+
+struct TileShape {
+  int tokens;
+  int panels;
+};
 
 template <class To, class From>
 TREADLE_INLINE To as(From value) {

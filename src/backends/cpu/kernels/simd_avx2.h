@@ -8,8 +8,9 @@ namespace treadle::cpu_backend::TREADLE_ISA {
 
 inline constexpr bool kTuned = true;
 inline constexpr int kTilePanels = 2;
-inline constexpr int kTileTokens = 4;
 inline constexpr int kFloatTileTokens = 6;
+inline constexpr TileShape kByteWeightTile{4, 2};
+inline constexpr TileShape kFloatWeightTile{6, 2};
 
 TREADLE_INLINE F32 multiply_add(F32 a, F32 b, F32 c) { return _mm256_fmadd_ps(a, b, c); }
 

@@ -12,8 +12,10 @@ namespace treadle::cpu_backend::TREADLE_ISA {
 
 inline constexpr bool kTuned = true;
 inline constexpr int kTilePanels = 2;
-inline constexpr int kTileTokens = 6;
 inline constexpr int kFloatTileTokens = 12;
+// A core loads only about one vector a cycle. Three panels take fewer loads than two, and fewer pointers to tokens.
+inline constexpr TileShape kByteWeightTile{4, 3};
+inline constexpr TileShape kFloatWeightTile{8, 3};
 
 // The masked forms, with every lane on, are the plain instructions; the unmasked intrinsics make g++ 12 warn.
 inline constexpr std::uint16_t kAll = 0xFFFF;
@@ -53,9 +55,13 @@ TREADLE_INLINE U32 gather(const void* words, U32 indices) {
 /// words this beats a gather where microcode slows those down.
 template <int kVectors, int kFirst = 0, class Vector>
 TREADLE_INLINE U32 permute_table(Vector vector, U32 indices) {
-  if constexpr (kVectors == 2) {
-    return as<U32>(
-        _mm512_permutex2var_epi32(as<__m512i>(vector(kFirst)), as<__m512i>(indices), as<__m512i>(vector(kFirst + 1))));
+  if constexpr (kVectors == 4) {
+    // Lanes that a permutation leaves out keep their indices, so two in a row need no blend.
+    const auto part = [&](int index) TREADLE_INLINE_LAMBDA { return as<__m512i>(vector(kFirst + index)); };
+    const auto lanes = as<__m512i>(indices);
+    const auto upper = _mm512_test_epi32_mask(lanes, _mm512_set1_epi32(32));
+    const auto half = _mm512_mask2_permutex2var_epi32(part(0), lanes, upper ^ kAll, part(1));
+    return as<U32>(_mm512_mask2_permutex2var_epi32(part(2), half, upper, part(3)));
   } else {
     constexpr int kHalf = kVectors / 2;
     const auto upper = _mm512_test_epi32_mask(as<__m512i>(indices), _mm512_set1_epi32(16 * kHalf));

@@ -10,8 +10,9 @@ namespace treadle::cpu_backend::TREADLE_ISA {
 
 inline constexpr bool kTuned = true;
 inline constexpr int kTilePanels = 4;
-inline constexpr int kTileTokens = 3;
 inline constexpr int kFloatTileTokens = 6;
+inline constexpr TileShape kByteWeightTile{3, 4};
+inline constexpr TileShape kFloatWeightTile{6, 4};
 
 TREADLE_INLINE F32 multiply_add(F32 a, F32 b, F32 c) {
   return as<F32>(vfmaq_f32(as<float32x4_t>(c), as<float32x4_t>(a), as<float32x4_t>(b)));

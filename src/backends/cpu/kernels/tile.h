@@ -106,6 +106,13 @@ inline constexpr int kStreams = kLanes == 16 ? 12 : 4;
 /// Far enough ahead to hide the latency of memory, and near enough for all streams to fit the first-level cache.
 inline constexpr std::int64_t kStreamAhead = 576;
 
+/// Asks for the `bytes` of each stream that come before those which the loop fetches ahead.
+TREADLE_INLINE void start_streams(const StreamCall& call, std::int64_t bytes) {
+  for (std::int64_t at = 0; call.first && at < bytes; at += kLineBytes) {
+    for (int panel = 0; panel < call.panels; ++panel) __builtin_prefetch(call.weights + panel * call.panel_stride + at);
+  }
+}
+
 /// The sums of a StreamCall. They are kept in memory, so that one loop serves any number of tokens.
 class StreamSums {
  public:
@@ -147,9 +154,8 @@ class StreamSums {
   F32 sums_[kStreams * kFewTokens];
 };
 
-/// Runs a TileCall. A Tile has the types Weights and Activations of one step, kTokens, and add_step().
-template <class Tile>
-void multiply_tiles(const TileCall& call) {
+template <class Tile, int kPanels>
+void multiply_panels(const TileCall& call) {
   using Activations = typename Tile::Activations;
   const auto* weights = reinterpret_cast<const typename Tile::Weights*>(call.weights);
   Prefetcher next(call.next);
@@ -161,7 +167,7 @@ void multiply_tiles(const TileCall& call) {
     const std::byte* next_tile = token + Tile::kTokens < call.tokens ? tile + call.tile_stride : call.activations;
     with_constant<Tile::kTokens>(least(Tile::kTokens, call.tokens - token), [&]<int kTokens>() TREADLE_INLINE_LAMBDA {
       float* stored = call.sums + token * call.sums_stride;
-      Sums<kTokens> sums;
+      Sums<kTokens, kPanels> sums;
       sums.clear();
       sums.prefetch(stored + kTokens * call.sums_stride, call.sums_stride);
       if (!call.first) sums.read(stored, call.sums_stride);
@@ -169,11 +175,17 @@ void multiply_tiles(const TileCall& call) {
         const std::int64_t offset = step * Tile::kTokens * std::int64_t{sizeof(Activations)};
         next.fetch_lines(lines_per_step);
         prefetch_bytes<kTokens * sizeof(Activations)>(next_tile + offset);
-        Tile::add_step(sums, weights + step * kTilePanels, reinterpret_cast<const Activations*>(tile + offset));
+        Tile::add_step(sums, weights + step * Tile::kPanels, reinterpret_cast<const Activations*>(tile + offset));
       }
       sums.write(stored, call.sums_stride);
     });
   }
+}
+
+/// Runs a TileCall. A Tile has the types Weights and Activations of one step, kTokens, kPanels, and add_step().
+template <class Tile>
+void multiply_tiles(const TileCall& call) {
+  with_constant<Tile::kPanels>(call.panels, [&]<int kPanels>() { multiply_panels<Tile, kPanels>(call); });
 }
 
 }  // namespace treadle::cpu_backend::TREADLE_ISA
