@@ -12,9 +12,9 @@ namespace treadle::cpu_backend {
 namespace {
 
 using Batch = Routing::Batch;
-static_assert(Routing::kBatchSlots % kTokenUnit == 0);
 
 constexpr std::int64_t kBlockRows = 384;
+constexpr std::int64_t kStreamedRows = 3072;
 
 std::int64_t batch_slots(const NodeSpec& spec) { return std::min(Routing::kBatchSlots, spec.inputs[2].shape.count()); }
 
@@ -43,51 +43,51 @@ class ExpertLinear final : public CpuKernel {
         input_(context, spec.inputs[0]),
         output_(context, spec.outputs[0]),
         matrix_(context, spec.inputs[1]),
-        routing_(scratch(), spec.inputs[2], spec.inputs[1].shape, matrix_.kernels().tile_tokens),
-        activations_(scratch().add<std::byte>(routing_.most_padded_slots() * matrix_.token_bytes())),
-        row_(scratch().add<float>(input_.width(), context.threads)),
-        workspace_(scratch().add<std::byte>(matrix_.workspace_bytes(), context.threads)) {
-    sums_ =
-        scratch().add<float>(batch_slots(spec) * (rows_of_part(least_parts()) + matrix_.tile_rows()), context.threads);
+        routing_(scratch(), spec.inputs[2], spec.inputs[1].shape) {
+    const std::int64_t slots = batch_slots(spec);
+    const auto stride = [&](std::int64_t most) { return std::min(most, output_.width()) + 2 * matrix_.lanes(); };
+    const std::int64_t sums =
+        std::max(slots * stride(kBlockRows), std::min<std::int64_t>(slots, kFewTokens) * stride(kStreamedRows));
+    activations_ = scratch().add<std::byte>(round_up(slots, matrix_.kernels().tile_tokens) * matrix_.token_bytes(),
+                                            context.threads);
+    row_ = scratch().add<float>(input_.width(), context.threads);
+    workspace_ = scratch().add<std::byte>(matrix_.workspace_bytes(), context.threads);
+    sums_ = scratch().add<float>(sums, context.threads);
   }
 
   void launch(const Launch& launch) const override {
     const std::span<const Batch> batches = routing_.sort(launch);
     if (batches.empty()) return;
-    const std::int64_t cost = row_count(input_.layout()) / std::ssize(batches) * input_.width();
-    for_each_row(context(), std::ssize(batches), cost,
-                 [&](std::int64_t index, int thread) { prepare(launch, batches[index], thread); });
-    for_each_part(context(), batches, output_.width(), rows_of_part(parts_for(std::ssize(batches))),
-                  [&](const Batch& batch, Interval rows, int thread) { compute(launch, batch, rows, thread); });
+    const auto task = [&](const Batch& batch, Interval rows, int thread) {
+      // An expert's few tokens are prepared by the thread that uses them, so they never leave its cache.
+      prepare(launch, batch, thread);
+      const std::int64_t most = is_streamed(batch) ? kStreamedRows : kBlockRows;
+      for (std::int64_t done = 0; done < rows.count; done += most)
+        compute(launch, batch, part_of(rows.first + rows.count, rows.first + done, most), thread);
+    };
+    for_each_part(context(), batches, output_.width(), task_rows(std::ssize(batches)), task);
   }
 
  private:
-  std::int64_t expert_rows() const { return std::max<std::int64_t>(output_.width(), 1); }
-  std::int64_t least_parts() const { return ceil_divide(expert_rows(), kBlockRows); }
-  std::int64_t rows_of_part(std::int64_t parts) const {
-    return round_up(ceil_divide(expert_rows(), parts), matrix_.tile_rows());
-  }
-
-  /// The tasks into which each batch is cut. Decoding has so few batches that they must divide evenly among the
-  /// threads.
-  std::int64_t parts_for(std::int64_t batches) const {
+  /// Batches differ in size, so each thread should get several tasks. Where they are fewer, as in decoding, they must
+  /// divide evenly among the threads.
+  std::int64_t task_rows(std::int64_t batches) const {
     const std::int64_t threads = context().threads;
-    if (batches * least_parts() >= 4 * threads) return least_parts();
-    return round_up(least_parts(), threads / std::gcd(threads, batches));
+    const std::int64_t rows = std::max<std::int64_t>(output_.width(), 1);
+    std::int64_t parts = std::min(ceil_divide(rows, kBlockRows), ceil_divide(8 * threads, batches));
+    if (batches * parts < 4 * threads) parts = round_up(parts, threads / std::gcd(threads, batches));
+    return round_up(ceil_divide(rows, parts), matrix_.lanes());
   }
 
-  bool is_streamed(const Batch& batch) const { return matrix_.is_packed() && std::ssize(batch.slots) <= kFewTokens; }
-
-  std::byte* activations_of(const Launch& launch, const Batch& batch) const {
-    return activations_.in(launch) + batch.padded_first * matrix_.token_bytes();
-  }
+  bool is_streamed(const Batch& batch) const { return matrix_.streams(std::ssize(batch.slots)); }
 
   void prepare(const Launch& launch, const Batch& batch, int thread) const {
     const std::int64_t tokens = std::ssize(batch.slots);
     for (std::int64_t token = 0; token < tokens; ++token) {
       const Span row{batch.slots[token], 0, input_.width()};
-      matrix_.prepare(input_.read(launch.inputs[0].host(), row, row_.in(launch, thread)), activations_of(launch, batch),
-                      token, is_streamed(batch) ? tokens : matrix_.kernels().tile_tokens);
+      matrix_.prepare(input_.read(launch.inputs[0].host(), row, row_.in(launch, thread)),
+                      activations_.in(launch, thread), token,
+                      is_streamed(batch) ? tokens : matrix_.kernels().tile_tokens);
     }
   }
 
@@ -98,10 +98,10 @@ class ExpertLinear final : public CpuKernel {
     const Block block{.weight = launch.inputs[1].host(),
                       .first_row = first - dropped,
                       .rows = dropped + rows.count,
-                      .activations = activations_of(launch, batch),
+                      .activations = activations_.in(launch, thread),
                       .tokens = std::ssize(batch.slots),
                       .sums = sums_.in(launch, thread),
-                      .sums_stride = round_up(dropped + rows.count, matrix_.tile_rows())};
+                      .sums_stride = round_up(dropped + rows.count, matrix_.lanes())};
     if (is_streamed(batch)) {
       matrix_.multiply_streams(block);
     } else {
@@ -114,8 +114,8 @@ class ExpertLinear final : public CpuKernel {
   Rows output_;
   Matrix matrix_;
   Routing routing_;
-  ScratchPlan::Part<std::byte> activations_;
   // Each thread's own.
+  ScratchPlan::Part<std::byte> activations_;
   ScratchPlan::Part<float> row_;
   ScratchPlan::Part<std::byte> workspace_;
   ScratchPlan::Part<float> sums_;

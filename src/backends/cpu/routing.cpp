@@ -7,20 +7,15 @@
 
 namespace treadle::cpu_backend {
 
-Routing::Routing(ScratchPlan& scratch, const Layout& ids, const Shape& experts, std::int64_t tile)
+Routing::Routing(ScratchPlan& scratch, const Layout& ids, const Shape& experts)
     : ids_(ids),
       experts_(ops::outer_axes(experts, 2).count()),
-      tile_(tile),
       bounds_(scratch.add<std::int64_t>(experts_ + 1)),
       slots_(scratch.add<std::int64_t>(ids.shape.count())),
       batches_(scratch.add<Batch>(most_batches())) {}
 
 std::int64_t Routing::most_batches() const {
   return std::min(experts_, ids_.shape.count()) + ids_.shape.count() / kBatchSlots;
-}
-
-std::int64_t Routing::most_padded_slots() const {
-  return ids_.shape.count() + std::min(experts_, ids_.shape.count()) * (tile_ - 1);
 }
 
 std::span<const Routing::Batch> Routing::sort(const Launch& launch) const {
@@ -37,12 +32,10 @@ std::span<const Routing::Batch> Routing::sort(const Launch& launch) const {
   for (std::int64_t slot = count - 1; slot >= 0; --slot) slots_.in(launch)[--bounds[id(slot)]] = slot;
 
   Batch* end = batches_.in(launch);
-  std::int64_t padded = 0;
   for (std::int64_t expert = 0; expert < experts_; ++expert) {
     for (std::span<const std::int64_t> rest = slots_of(launch, expert); !rest.empty();) {
       const std::int64_t some = std::min<std::int64_t>(kBatchSlots, std::ssize(rest));
-      *end++ = {expert, rest.first(some), padded};
-      padded += round_up(some, tile_);
+      *end++ = {expert, rest.first(some)};
       rest = rest.subspan(some);
     }
   }

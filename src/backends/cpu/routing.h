@@ -16,16 +16,12 @@ class Routing {
   struct Batch {
     std::int64_t expert;
     std::span<const std::int64_t> slots;
-    /// The slots of the batches before this one, with each expert's rounded up to the tile.
-    std::int64_t padded_first;
   };
 
-  /// `tile` divides kBatchSlots.
-  Routing(ScratchPlan& scratch, const Layout& ids, const Shape& experts, std::int64_t tile = 1);
+  Routing(ScratchPlan& scratch, const Layout& ids, const Shape& experts);
 
   std::int64_t experts() const { return experts_; }
   std::int64_t most_batches() const;
-  std::int64_t most_padded_slots() const;
 
   /// Throws IndexError if an id of input 2 names no expert.
   std::span<const Batch> sort(const Launch& launch) const;
@@ -36,7 +32,6 @@ class Routing {
  private:
   Layout ids_;
   std::int64_t experts_;
-  std::int64_t tile_;
   ScratchPlan::Part<std::int64_t> bounds_;
   ScratchPlan::Part<std::int64_t> slots_;
   ScratchPlan::Part<Batch> batches_;

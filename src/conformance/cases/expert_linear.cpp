@@ -111,6 +111,9 @@ void add_expert_linear_cases(Cases& cases) {
       add_backward(cases, {type, packed, {4, 7, 45}, {3, 2}, packed});
     }
   }
+  // Experts so many and so tall that one thread takes all of one, in several blocks.
+  add_mixture(cases, {DType::q4_0, true, {20, 391, 32}, {100, 2}});
+  add_mixture(cases, {DType::f16, true, {20, 3075, 3}, {30, 2}});
   add_backward(cases, {DType::f32, false, {2, 3, 5}, {280, 2}, true});
   add_backward(cases, {DType::f32, false, {2, 261, 3}, {2, 2}});
   add_backward(cases, {DType::q8_0, true, {2, 3, 288}, {2, 2}});
