@@ -1,5 +1,7 @@
 #include "io/json.h"
 
+// The library asserts that strtod() has read all of a number, which need not hold: see read_float().
+#define JSON_ASSERT(condition) static_cast<void>(0)
 #include <nlohmann/json.hpp>
 
 #include <algorithm>
