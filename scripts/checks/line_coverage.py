@@ -16,7 +16,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-RAISES = re.compile(r"^(?!\s*//|.*\[\[noreturn\]\]).*(\bthrow [\w(]|\b(fail|fail_\w+|refuse)(<\w+>)?\()")
+RAISES = re.compile(r"^(?!\s*(//|void )|.*\[\[noreturn\]\]).*(\bthrow [\w(]|\b(fail|fail_\w+|refuse)(<\w+>)?\()")
 
 
 @dataclass
@@ -31,7 +31,8 @@ class Lines:
     def add(self, lines: Iterable[dict[str, Any]]) -> None:
         for line in lines:
             self.compiled.add(line["line_number"])
-            if line["count"] > 0:
+            # Threads race for the counters, which can leave one below zero.
+            if line["count"] != 0:
                 self.run.add(line["line_number"])
                 if not line["unexecuted_block"]:
                     self.run_whole.add(line["line_number"])
@@ -57,8 +58,9 @@ def errors(text: str, lines: Lines) -> Iterator[tuple[int, bool]]:
         if RAISES.match(row):
             last = next((n for n in range(first, len(rows) + 1) if rows[n - 1].rstrip().endswith((";", "}"))), first)
             statement = set(range(first, last + 1))
+            stands_alone = row.lstrip().startswith(("throw", "fail", "refuse"))
             if statement & lines.compiled:
-                yield first, bool(statement & lines.run_whole)
+                yield first, bool(statement & (lines.run if stands_alone else lines.run_whole))
 
 
 def main(root: Path, build: Path) -> None:

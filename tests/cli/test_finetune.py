@@ -224,6 +224,30 @@ def test_a_checkpoint_that_cannot_be_read_is_refused_until_overwritten(treadle, 
     assert lines_of(treadle.output(*command, "--steps", 1, "-o", folder, "--overwrite"))[0]["step"] == 0
 
 
+@pytest.mark.parametrize(
+    ("edit", "words"),
+    [
+        (lambda tensors: tensors.pop("log"), "is no checkpoint of"),
+        (lambda tensors: tensors.update(log=Stored("F32", [0], b"")), "has a damaged log"),
+        (lambda tensors: tensors.pop(max(tensors.keys() - {"run", "log"})), "the checkpoint is damaged: it lacks"),
+    ],
+)
+def test_a_checkpoint_that_lacks_a_part_is_refused(treadle, command, stopped, tmp_path, edit, words):
+    path = shutil.copytree(stopped, tmp_path / "out") / "checkpoint.safetensors"
+    tensors = read_tensors(path)
+    edit(tensors)
+    write_tensors(path, tensors)
+    done = treadle.run(*command, *LONG_RUN, "-o", path.parent)
+    assert done.returncode == 1 and words in done.stderr
+
+
+def test_a_run_that_cannot_start_says_why(treadle, model, command, data, tmp_path):
+    assert "cannot make the folder" in treadle.error(*command, "-o", data / "out")
+    assert "runs on one device, not on 2" in treadle.error(*command, "-o", tmp_path, "--device", "cpu,reference")
+    alone = ["finetune", model, "-f", "-", "-o", tmp_path, "--validation-split", 0.5]
+    assert "leaves none to train on" in treadle.error(*alone, stdin='{"text": "warp"}')
+
+
 def test_an_adapter_is_replaced_only_on_request(treadle, command, tmp_path):
     folder = shutil.copytree(FIXTURES / "end", tmp_path / "out")
     assert "--overwrite" in treadle.error(*command, "-o", folder)

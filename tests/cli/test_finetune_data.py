@@ -182,3 +182,18 @@ def test_a_chat_that_the_template_would_spoil_is_refused(treadle, model, tmp_pat
     (model / "chat_template.jinja").write_text(template)
     data = write_lines(tmp_path / "data", [chat("a", "thought|b")])
     assert words in treadle.error("finetune", model, "-f", data, "--dry-run")
+
+
+def test_data_that_the_model_cannot_take_is_refused(treadle, tmp_path):
+    folder = letter_model()
+    del folder.files["tokenizer_config.json"]["chat_template"]
+    folder.files["tokenizer.json"]["model"]["vocab"]["!"] = folder.config["vocab_size"]
+    model = folder.save(tmp_path / "model")
+
+    def refusal(text, *options):
+        return treadle.error("finetune", model, "-f", "-", "--dry-run", *options, stdin=text)
+
+    assert "has no examples" in refusal("\n \n")
+    assert "takes 96 tokens, so the limit cannot be 97" in refusal('{"text": "a"}', "-c", 97)
+    assert "line 1: messages need a chat template" in refusal(json.dumps(chat("a", "b")))
+    assert f"line 1 has the token {folder.config['vocab_size']}, but" in refusal('{"text": "a!"}')

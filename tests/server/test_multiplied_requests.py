@@ -21,6 +21,7 @@ from servers import Call
         ({"prompt": ["a"] * 683, "n": 3}, "prompts times n is 2049"),
         ({"prompt": "a", **{f"x{index}": 1 for index in range(255)}}, "257 items, but the limit is 256"),
         ({"prompt": "a", "logit_bias": [[1, 1]] * 65537}, "the limit is 65536"),
+        ({"prompt": "a", "logit_bias": {"a" * 65537: 1}}, "more than 65536 tokens"),
         ({"prompt": ["a"] * 17, "logit_bias": [[1, 0]] * 61681}, "tokens of logit_bias"),
         ({"prompt": "a", "n": 128, "max_tokens": 163, "ignore_eos": True, "logprobs": 100}, "or stream it"),
     ],

@@ -155,6 +155,8 @@ TEST_F(VocabTxt, IsRefusedIfItIsNotBerts) {
   EXPECT_TRUE(throws<FormatError>([&] { load_tokenizer(folder); }, {"vocab.txt", "[UNK]"}));
   write("tokenizer_config.json", R"({"tokenizer_class": "BertJapaneseTokenizer"})");
   EXPECT_TRUE(throws<UnsupportedError>([&] { load_tokenizer(folder); }, {"BertJapaneseTokenizer"}));
+  write("tokenizer_config.json", R"({"do_basic_tokenize": false})");
+  EXPECT_TRUE(throws<UnsupportedError>([&] { load_tokenizer(folder); }, {"do_basic_tokenize"}));
 }
 
 TEST_F(TokenizerFolder, RefusesOnePastEachLimit) {
