@@ -5,7 +5,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from seeds import TARGETS, prepare
+from seeds import TARGETS, TESTS, prepare, read
 
 REGRESSIONS = Path(__file__).resolve().parent / "regressions"
 NAMES = [target.__name__ for target in TARGETS]
@@ -32,6 +32,14 @@ def replay(treadle, folder, target, files):
 def test_seeds_get_to_the_end_of_their_target(treadle, folder, target):
     verdicts = replay(treadle, folder, target, sorted((folder / "seeds" / target).iterdir()))
     assert any(verdicts)
+    if target == "template":
+        # Half of the language's cases are refusals. All the others must render.
+        cases = read(TESTS / "text/templates/language.json")["cases"]
+        rendering = [
+            folder / "seeds/template" / str(n) for n, case in enumerate(cases, 1) if case["output"] is not None
+        ]
+        assert rendering and all(replay(treadle, folder, target, rendering))
+        return
     # The schemas come from tests that are mostly of refusals.
     assert target == "schema" or sum(verdicts) > len(verdicts) / 2
 
