@@ -14,7 +14,6 @@ namespace {
 using Batch = Routing::Batch;
 
 constexpr std::int64_t kBlockRows = 384;
-constexpr std::int64_t kStreamedRows = 3072;
 
 std::int64_t batch_slots(const NodeSpec& spec) { return std::min(Routing::kBatchSlots, spec.inputs[2].shape.count()); }
 

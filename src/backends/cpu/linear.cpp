@@ -18,7 +18,6 @@ using ops::kAbsent;
 // A block's sums and one chunk of its activations fit the second-level cache.
 constexpr std::int64_t kBlockRows = 256;
 constexpr std::int64_t kBlockTokens = 11 * kTokenUnit;
-constexpr std::int64_t kStreamedRows = 3072;
 
 // Up to this width of the input, the copies around a product are worth avoiding.
 constexpr std::int64_t kShallowWidth = 2304;

@@ -53,11 +53,7 @@ void Matrix::multiply_tiles(const Block& block, std::byte* workspace) const {
   std::byte* packed_here = workspace + chunk_steps_ * kernels.tile_panels * kernels.unpacked_bytes;
   const std::int64_t first_panel = block.first_row / lanes();
   const std::int64_t end_panel = first_panel + ceil_divide(block.rows, lanes());
-  // A tile of one panel is slow, so the last two tiles share what is left.
-  const auto panels_from = [&](std::int64_t panel) {
-    const std::int64_t left = end_panel - panel;
-    return left <= kernels.tile_panels ? left : std::min<std::int64_t>(kernels.tile_panels, (left + 1) / 2);
-  };
+  const auto panels_from = [&](std::int64_t panel) { return next_tile_size(end_panel - panel, kernels.tile_panels); };
   for (std::int64_t token = 0; steps_ == 0 && token < block.tokens; ++token)
     std::fill_n(block.sums + token * block.sums_stride, block.rows, 0.0F);
 

@@ -7,6 +7,9 @@
 
 namespace treadle::cpu_backend {
 
+/// The most rows in a Block that is streamed.
+inline constexpr std::int64_t kStreamedRows = 3072;
+
 /// Some rows of a weight times some tokens: the part of a product that one thread computes at a time.
 struct Block {
   const std::byte* weight;

@@ -18,6 +18,13 @@ inline constexpr std::int64_t kTokenUnit = 24;
 /// The most tokens that any multiply_streams() takes.
 inline constexpr int kFewTokens = 8;
 
+/// How much of what is `left` the next tile takes. A narrow tile is slow, so the last two share evenly. Being static,
+/// it is compiled apart for each instruction set.
+static constexpr std::int64_t next_tile_size(std::int64_t left, std::int64_t most) {
+  if (left <= most) return left;
+  return left < 2 * most ? (left + 1) / 2 : most;
+}
+
 /// The packed layout. A panel is `lanes` rows, and holds one unit after another: a block, or kStep elements, of each
 /// row. Within a unit the rows' bytes are interleaved field by field, so that a field at offset o of a row's unit is a
 /// vector at offset o * lanes, with one lane for each row. Fields are 4 bytes wide, except those of one narrow range.

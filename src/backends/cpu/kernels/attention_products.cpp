@@ -24,9 +24,7 @@ template <bool kUnitStep>
 void multiply_tiles(const AttentionProduct& product) {
   for (std::int64_t column = 0; column < product.columns; column += kPanel) {
     for (std::int64_t row = 0; row < product.rows;) {
-      // The last two tiles share their rows evenly, since a low tile waits for its own sums.
-      const std::int64_t left = product.rows - row;
-      const std::int64_t rows = left > kFloatTileTokens ? least(kFloatTileTokens, (left + 1) / 2) : left;
+      const std::int64_t rows = next_tile_size(product.rows - row, kFloatTileTokens);
       with_constant<kFloatTileTokens>(rows, [&]<int kRows>() TREADLE_INLINE_LAMBDA {
         multiply_tile<kRows, kUnitStep>(product, product.a + row * product.a_row, product.b.data + column,
                                         product.c.data + row * product.c.stride + column);

@@ -59,9 +59,7 @@ void multiply_rows(const PanelProduct& call, std::int64_t top) {
       prefetch_bytes<kTileWidth * sizeof(float)>(sums + row * call.sums_stride + left);
     }
 
-    // A tile of one vector is slow, so the last two tiles share what is left.
-    const std::int64_t rest = vectors - left / kLanes;
-    const std::int64_t some = rest <= kTile.panels ? rest : least(kTile.panels, (rest + 1) / 2);
+    const std::int64_t some = next_tile_size(vectors - left / kLanes, kTile.panels);
     const std::int64_t width = least(some * kLanes, call.columns - left);
     const bool ragged = width % kLanes != 0;
     float edge[kRows * kTileWidth];

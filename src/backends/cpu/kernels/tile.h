@@ -99,9 +99,7 @@ struct Sums {
   }
 };
 
-/// A core draws more from memory with several streams than with one. Ice Lake, whose first-level cache has 12 ways, is
-/// fastest with 12; Zen 3, with 8 ways, loses a third of its speed with that many.
-inline constexpr int kStreams = kLanes == 16 ? 12 : 4;
+static_assert(kTraffic.streamed_tokens <= kFewTokens);
 
 /// Far enough ahead to hide the latency of memory, and near enough for all streams to fit the first-level cache.
 inline constexpr std::int64_t kStreamAhead = 576;
@@ -151,7 +149,7 @@ class StreamSums {
  private:
   const StreamCall& call_;
   std::int64_t tokens_;
-  F32 sums_[kStreams * kFewTokens];
+  F32 sums_[kTraffic.streams * kFewTokens];
 };
 
 template <class Tile, int kPanels>
