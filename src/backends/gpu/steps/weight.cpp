@@ -1,5 +1,6 @@
 #include "backends/gpu/steps/weight.h"
 
+#include <optional>
 #include <span>
 
 #include "backends/gpu/calls/product.h"
@@ -12,8 +13,12 @@
 namespace treadle::gpu {
 namespace {
 
-/// Leaves an item 128 registers.
-constexpr int kResidentGroups = 4;
+/// The groups of one token's product that must fit a multiprocessor, where CUDA's own choice would spill registers. 4
+/// leave an item 128 of them, and 6 leave it 80.
+std::optional<int> resident_groups(DType dtype) {
+  if (block_size(dtype) > kByteStep) return 4;
+  return dtype == DType::q4_0 ? std::optional(6) : std::nullopt;
+}
 
 }  // namespace
 
@@ -25,8 +30,9 @@ bool is_aligned(const Layout& weight, const Target& target) {
 Variant weight_variant(const Layout& weight, const Target& target, std::int64_t tokens) {
   Variant variant = format_variant(weight.dtype, tokens);
   variant.defines.insert(variant.defines.end(), {{"IS_ALIGNED", is_aligned(weight, target)}, {"TOKENS", tokens}});
-  if (tokens == 1 && block_size(weight.dtype) > kByteStep)
-    variant.defines.emplace_back("RESIDENT_GROUPS", kResidentGroups);
+  if (const std::optional<int> groups = resident_groups(weight.dtype); groups && tokens == 1) {
+    variant.defines.emplace_back("RESIDENT_GROUPS", *groups);
+  }
   return variant;
 }
 
