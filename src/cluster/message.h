@@ -2,13 +2,13 @@
 
 // Values go as they lie in memory, since all the ranks are one build.
 
-#include <algorithm>
 #include <cstdint>
 #include <ranges>
 #include <span>
 #include <type_traits>
 #include <utility>
 
+#include "base/copy_bytes.h"
 #include "base/fail.h"
 #include "cluster/transport.h"
 
@@ -40,7 +40,7 @@ class Writer {
 
  private:
   Writer& append(std::span<const std::byte> bytes) {
-    std::ranges::copy(bytes, extend(bytes.size()).begin());
+    copy_bytes(bytes, extend(bytes.size()).data());
     return *this;
   }
 
@@ -55,7 +55,7 @@ class Reader {
   template <Plain Value>
   Value get() {
     Value value{};
-    std::ranges::copy(take(sizeof value), std::as_writable_bytes(std::span(&value, 1)).begin());
+    copy_bytes(take(sizeof value), &value);
     return value;
   }
 
@@ -64,7 +64,7 @@ class Reader {
     const auto count = get<std::size_t>();
     const std::span<const std::byte> bytes = take(count, sizeof(typename List::value_type));
     List list(count, {});
-    std::ranges::copy(bytes, std::as_writable_bytes(std::span(list)).begin());
+    copy_bytes(bytes, list.data());
     return list;
   }
 

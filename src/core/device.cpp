@@ -4,6 +4,7 @@
 #include <atomic>
 #include <cstring>
 
+#include "base/copy_bytes.h"
 #include "base/fail.h"
 #include "core/launch_watch.h"
 
@@ -28,7 +29,7 @@ std::shared_ptr<Buffer> HostDevice::allocate(std::int64_t bytes, MemoryUse use) 
 
 void HostDevice::upload(std::span<const std::byte> bytes, Address destination) {
   note_upload(std::ssize(bytes));
-  std::ranges::copy(bytes, destination.host());
+  copy_bytes(bytes, destination.host());
 }
 
 void HostDevice::download(Address source, std::span<std::byte> bytes) {

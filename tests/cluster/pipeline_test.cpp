@@ -3,6 +3,7 @@
 #include <random>
 #include <set>
 
+#include "cluster/message.h"
 #include "cluster/thread_job.h"
 #include "engine/batcher_runs.h"
 #include "engine/failing_device.h"
@@ -279,6 +280,16 @@ TEST(Peers, RefuseAMessageThatIsTooLong) {
   Mail mail;
   cluster::Peers first(std::make_unique<MailTransport>(mail, 0, 2));
   EXPECT_TRUE(throws<LimitError>([&] { first.send(1, cluster::Bytes(cluster::kLongestMessage)); }, {"smaller chunk"}));
+}
+
+TEST(Messages, OneThatIsCutShortAnywhereIsRefused) {
+  const std::vector<TokenId> tokens{1, 2, 3};
+  cluster::Bytes bytes = cluster::Writer().put(tokens).finish();
+  EXPECT_EQ(cluster::Reader(bytes).get<std::vector<TokenId>>(), tokens);
+  while (!bytes.empty()) {
+    bytes.pop_back();
+    EXPECT_TRUE(throws<FormatError>([&] { cluster::Reader(bytes).get<std::vector<TokenId>>(); }, {"cut short"}));
+  }
 }
 
 }  // namespace

@@ -7,6 +7,7 @@
 #include "backends/plugin/launches.h"
 #include "backends/plugin/node_view.h"
 #include "backends/plugin/runtime.h"
+#include "base/copy_bytes.h"
 #include "base/fail.h"
 #include "base/machine.h"
 #include "core/launch_watch.h"
@@ -56,7 +57,7 @@ class PluginDevice final : public Device, public MemoryGauge {
   void upload(std::span<const std::byte> bytes, Address destination) override {
     if (bytes.empty()) return;
     if (uses_host_memory()) {
-      std::ranges::copy(bytes, destination.host());
+      copy_bytes(bytes, destination.host());
       return;
     }
     const std::scoped_lock lock(runtime_->mutex);

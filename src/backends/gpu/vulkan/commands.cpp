@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstring>
 
+#include "base/copy_bytes.h"
 #include "base/sizes.h"
 
 namespace treadle::gpu::vulkan {
@@ -74,7 +75,7 @@ void Commands::wait_for_earlier() {
 void Commands::launch(VkPipeline pipeline, std::span<const VkDeviceAddress> operands, const Dispatch& dispatch) {
   const auto offset = static_cast<std::uint32_t>(take(std::int64_t{kCallOffset} + std::ssize(dispatch.call)).offset);
   std::memcpy(memory_.mapped() + offset, operands.data(), operands.size_bytes());
-  std::ranges::copy(dispatch.call, memory_.mapped() + offset + kCallOffset);
+  copy_bytes(dispatch.call, memory_.mapped() + offset + kCallOffset);
 
   wait_for_earlier();
   vk().CmdBindPipeline(buffer_, VK_PIPELINE_BIND_POINT_COMPUTE, pipeline);
@@ -97,7 +98,7 @@ void Commands::copy(Spot source, Spot destination, std::int64_t bytes) {
 
 void Commands::upload(std::span<const std::byte> bytes, Spot destination) {
   const Spot staged = take(std::ssize(bytes));
-  std::ranges::copy(bytes, memory_.mapped() + staged.offset);
+  copy_bytes(bytes, memory_.mapped() + staged.offset);
   copy(staged, destination, std::ssize(bytes));
 }
 
