@@ -14,6 +14,9 @@ target_include_directories(treadle_test_support PUBLIC ${CMAKE_CURRENT_SOURCE_DI
 set_source_files_properties(support/test_file.cpp PROPERTIES
   COMPILE_DEFINITIONS TREADLE_TESTS_DIR="${CMAKE_CURRENT_SOURCE_DIR}")
 
+add_library(treadle_watched_heap OBJECT support/watched_heap.cpp)
+target_link_libraries(treadle_watched_heap PRIVATE treadle_test_support)
+
 add_library(treadle_test_oracle STATIC support/oracle.cpp)
 target_link_libraries(treadle_test_oracle PUBLIC treadle_conformance treadle_test_support GTest::gtest)
 target_compile_options(treadle_test_oracle PRIVATE ${test_options})

@@ -68,8 +68,13 @@ class Batcher::State {
     check(asked, choices);
     const RequestId id = ++last_id_;
     Request& request = requests_[id] = {id, std::move(asked), std::vector<Choice>(choices), choices};
-    for (std::int64_t index = 0; index < choices; ++index) {
-      waiting_.push_back(&(request.choices[index] = {&request, index}));
+    try {
+      for (std::int64_t index = 0; index < choices; ++index) {
+        waiting_.push_back(&(request.choices[index] = {&request, index}));
+      }
+    } catch (...) {
+      cancel(id);
+      throw;
     }
     return id;
   }

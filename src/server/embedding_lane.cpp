@@ -34,7 +34,13 @@ void EmbeddingLane::admit(EmbeddingJob& job) {
   take_place(job);
 }
 
-void EmbeddingLane::start(const std::shared_ptr<EmbeddingJob>& job) { turns_.push_back(job); }
+void EmbeddingLane::start(const std::shared_ptr<EmbeddingJob>& job) {
+  try {
+    turns_.push_back(job);
+  } catch (...) {
+    end(job, Outcome::failed, std::current_exception());
+  }
+}
 
 bool EmbeddingLane::sweep() {
   for (const std::shared_ptr<EmbeddingJob>& job : turns_) {

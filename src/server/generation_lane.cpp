@@ -18,13 +18,12 @@ GenerationLane::GenerationLane(const ModelSource& source, const Devices& devices
 }
 
 void GenerationLane::admit(GenerationJob& job) {
-  if (job.prompts.empty()) fail<ValueError>("the request has no prompt");
+  if (const std::int64_t replies = std::ssize(job.prompts) * job.choices; replies < 1 || replies > kMaxInputs) {
+    fail<LimitError>("the request asks for {} replies, but must ask for 1 to {}", replies, kMaxInputs);
+  }
   for (const GenerationRequest& request : job.prompts) {
     batcher_.check(request, job.choices);
     job.tokens += std::ssize(request.prompt);
-  }
-  if (const std::int64_t replies = std::ssize(job.prompts) * job.choices; replies > kMaxInputs) {
-    fail<LimitError>("the request asks for {} replies, but the limit is {}", replies, kMaxInputs);
   }
   take_place(job);
 }
@@ -32,6 +31,7 @@ void GenerationLane::admit(GenerationJob& job) {
 void GenerationLane::start(const std::shared_ptr<GenerationJob>& job) {
   try {
     jobs_.push_back(job);
+    job->ids.reserve(job->prompts.size());
     for (GenerationRequest& request : job->prompts) {
       job->ids.push_back(batcher_.submit(std::move(request), job->choices));
       Prompt& prompt = prompts_[job->ids.back()] = {.job = job, .index = job->ids.size() - 1};

@@ -47,19 +47,8 @@ void Lane::give_up_place(const Job& job, Outcome outcome) {
   requests_held_.add(-1);
 }
 
-void Lane::deliver(std::shared_ptr<Job> job, std::function<bool()> call) {
-  delivery_.post([job = std::move(job), call = std::move(call)] {
-    try {
-      if (job->is_wanted() && !call()) job->is_dropped = true;
-    } catch (...) {
-      job->is_dropped = true;
-      job->client.fail(std::current_exception());
-    }
-  });
-}
-
-void Lane::deliver_error(std::shared_ptr<Job> job, const std::exception_ptr& error) {
-  deliver(std::move(job), [this, error]() -> bool {
+void Lane::deliver_error(const std::shared_ptr<Job>& job, const std::exception_ptr& error) {
+  deliver(job, [this, error]() -> bool {
     try {
       std::rethrow_exception(error);
     } catch (const ValueError& cause) {

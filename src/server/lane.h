@@ -4,7 +4,6 @@
 #include <atomic>
 #include <chrono>
 #include <exception>
-#include <functional>
 #include <memory>
 #include <mutex>
 #include <string_view>
@@ -28,6 +27,17 @@ struct Job {
 
   bool is_wanted() const { return !is_dropped && client.connected(); }
 
+  /// If `action` throws, the client gets the error, and the job is dropped.
+  template <class Action>
+  void attempt(const Action& action) {
+    try {
+      action();
+    } catch (...) {
+      is_dropped = true;
+      client.fail(std::current_exception());
+    }
+  }
+
   Responder client;
   Clock::time_point arrival = Clock::now();
   /// Of all its inputs.
@@ -37,9 +47,11 @@ struct Job {
 };
 
 /// One model with its requests. Each kind of lane has a function that admits a request on any thread, and one that
-/// starts it. All but the first, and model(), are for the engine's thread alone.
+/// starts it. That one, sweep() and run_step() are for the engine's thread alone, and throw nothing.
 class Lane {
  public:
+  enum class Outcome : std::uint8_t { finished, cancelled, failed };
+
   Lane(const Lane&) = delete;
   Lane& operator=(const Lane&) = delete;
   virtual ~Lane() = default;
@@ -52,21 +64,31 @@ class Lane {
   /// Runs one step, and returns the seconds that it took. If it fails, so do the lane's jobs.
   double run_step();
 
- protected:
-  enum class Outcome : std::uint8_t { finished, cancelled, failed };
+  /// On any thread. Each job that was admitted must give up its place once.
+  void give_up_place(const Job& job, Outcome outcome);
 
+ protected:
   Lane(const ModelSource& source, const ServiceOptions& options, Metrics& metrics);
 
   virtual void step() = 0;
   virtual void fail_all(const std::exception_ptr& error) = 0;
 
-  /// Throws unless there is room for it. Each job that gets a place must give it up once.
+  /// Throws unless there is room for it.
   void take_place(const Job& job);
-  void give_up_place(const Job& job, Outcome outcome);
 
   /// Off the engine's thread and in order, runs `call` if the job is still wanted. False or an exception drops it.
-  void deliver(std::shared_ptr<Job> job, std::function<bool()> call);
-  void deliver_error(std::shared_ptr<Job> job, const std::exception_ptr& error);
+  template <class Call>
+  void deliver(const std::shared_ptr<Job>& job, Call call) {
+    job->attempt([&] {
+      delivery_.post([job, call = std::move(call)] {
+        job->attempt([&] {
+          if (job->is_wanted() && !call()) job->is_dropped = true;
+        });
+      });
+    });
+  }
+
+  void deliver_error(const std::shared_ptr<Job>& job, const std::exception_ptr& error);
 
   /// This model's series.
   Counter& counter(std::string_view name, std::string_view help);

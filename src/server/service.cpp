@@ -55,14 +55,16 @@ class Service::State {
   }
 
   template <class KindOfLane, class KindOfJob>
-  void submit(const ServedModel& model, std::shared_ptr<KindOfJob> job) {
+  void submit(const ServedModel& model, const std::shared_ptr<KindOfJob>& job) {
     const auto share = std::ranges::find(shares_, &model, [](const Share& each) { return &each.lane->model(); });
     auto& lane = dynamic_cast<KindOfLane&>(*share->lane);
     lane.admit(*job);
-    engine_.post([this, &lane, job = std::move(job)] {
-      lane.start(job);
-      if (!std::exchange(is_stepping_, true)) take_turn();
-    });
+    try {
+      engine_.post([&lane, job] { lane.start(job); });
+    } catch (...) {
+      lane.give_up_place(*job, Lane::Outcome::failed);
+      throw;
+    }
   }
 
   void announce_stop() { is_stopping_ = true; }
@@ -83,8 +85,8 @@ class Service::State {
     double seconds_used = 0;
   };
 
-  /// Steps the busy model that has had the least time, and then goes behind whatever has arrived meanwhile.
-  void take_turn() {
+  /// Steps the busy model that has had the least time. False if none is busy.
+  bool take_turn() {
     Share* next = nullptr;
     for (Share& share : shares_) {
       if (!share.lane->sweep()) continue;
@@ -92,14 +94,13 @@ class Service::State {
       share.seconds_used = std::max(share.seconds_used, least_used_);
       if (next == nullptr || share.seconds_used < next->seconds_used) next = &share;
     }
-    is_stepping_ = next != nullptr;
-    if (!is_stepping_) return;
+    if (next == nullptr) return false;
 
     least_used_ = next->seconds_used;
     step_start_ = Clock::now();
     next->seconds_used += next->lane->run_step();
     step_start_ = kNoStep;
-    engine_.post([this] { take_turn(); });
+    return true;
   }
 
   double stall_seconds_;
@@ -107,9 +108,8 @@ class Service::State {
   std::atomic<Clock::time_point> step_start_ = kNoStep;
   std::vector<Share> shares_;
   double least_used_ = 0;
-  bool is_stepping_ = false;
   /// Last, so that it stops before the lanes go.
-  TaskThread engine_;
+  TaskThread engine_{[this] { return take_turn(); }};
 };
 
 Service::Service(std::span<const ModelSource> sources, const Devices& devices, const ServiceOptions& options,
@@ -146,7 +146,7 @@ void Service::generate(const ServedModel& model, std::vector<GenerationRequest> 
   job->prompts = std::move(prompts);
   job->choices = choices;
   job->on_event = std::move(on_event);
-  state_->submit<GenerationLane>(model, std::move(job));
+  state_->submit<GenerationLane>(model, job);
 }
 
 void Service::embed(const ServedModel& model, std::vector<EmbeddingInput> inputs, const Responder& client,
@@ -154,7 +154,7 @@ void Service::embed(const ServedModel& model, std::vector<EmbeddingInput> inputs
   auto job = std::make_shared<EmbeddingJob>(client);
   job->inputs = std::move(inputs);
   job->on_vectors = std::move(on_vectors);
-  state_->submit<EmbeddingLane>(model, std::move(job));
+  state_->submit<EmbeddingLane>(model, job);
 }
 
 void Service::check_health() const { state_->check_health(); }

@@ -19,7 +19,7 @@ treadle_test(engine
     warm_step_test.cpp
   USES treadle_random_model)
 
-treadle_test(resources SOURCES resources_test.cpp USES treadle_random_model)
+treadle_test(resources SOURCES resources_test.cpp USES treadle_random_model treadle_watched_heap)
 
 treadle_test(model_nodes SOURCES model_nodes_test.cpp USES treadle_random_model treadle_conformance)
 

@@ -1,51 +1,17 @@
-// The engine's use of the heap: how it grows with the job, and what happens when it runs out. This program replaces
-// operator new, and uses one thread.
+// The engine's use of the heap: how it grows with the job, and what happens when it runs out.
 
 #include <gtest/gtest.h>
-#include <malloc.h>
 
 #include <algorithm>
-#include <cstdlib>
 #include <new>
 #include <optional>
-#include <utility>
 
 #include "engine/batcher.h"
 #include "engine/embedder.h"
 #include "engine/random_model.h"
 #include "support/growth.h"
 #include "support/model_runs.h"
-
-namespace {
-
-/// The allocation after so many fails, and no other.
-std::int64_t allocations_left = -1;
-std::int64_t bytes_held = 0;
-std::int64_t most_bytes_held = 0;
-
-void* take(std::size_t bytes) {
-  void* memory = std::malloc(bytes);
-  bytes_held += static_cast<std::int64_t>(malloc_usable_size(memory));
-  most_bytes_held = std::max(most_bytes_held, bytes_held);
-  return memory;
-}
-
-}  // namespace
-
-void* operator new(std::size_t bytes) {
-  void* memory = allocations_left-- == 0 ? nullptr : take(bytes);
-  if (memory == nullptr) throw std::bad_alloc();
-  return memory;
-}
-
-void* operator new(std::size_t bytes, const std::nothrow_t& /*tag*/) noexcept { return take(bytes); }
-
-void operator delete(void* memory) noexcept {
-  bytes_held -= static_cast<std::int64_t>(malloc_usable_size(memory));
-  std::free(memory);
-}
-
-void operator delete(void* memory, std::size_t /*bytes*/) noexcept { operator delete(memory); }
+#include "support/watched_heap.h"
 
 namespace treadle::test {
 namespace {
@@ -60,13 +26,13 @@ Devices alone() {
 
 /// Lets one allocation of `action` fail, and then runs it again. Returns whether it had that many.
 bool run_failing(std::int64_t succeeding, const std::function<void()>& action) {
-  allocations_left = succeeding;
-  try {
-    action();
-  } catch (const std::bad_alloc&) {
-    action();
-  }
-  return std::exchange(allocations_left, -1) < 0;
+  return fail_one_allocation(succeeding, [&] {
+    try {
+      action();
+    } catch (const std::bad_alloc&) {
+      action();
+    }
+  });
 }
 
 class OutOfHeap : public testing::Test {
@@ -103,14 +69,20 @@ TEST_F(OutOfHeap, AStepCanBeRepeatedWhicheverAllocationFails) {
   EXPECT_GT(succeeding, 100);
 }
 
+TEST_F(OutOfHeap, ARequestIsQueuedWholeOrNotAtAll) {
+  load();
+  for (std::int64_t succeeding = 0;; ++succeeding) {
+    Batcher batcher(*engine_, std::nullopt);
+    const bool has_failed = run_failing(succeeding, [&] { batcher.submit({.prompt = prompt_}, kMaxChoices); });
+    ASSERT_EQ(batcher.statistics().waiting, kMaxChoices) << "allocation " << succeeding;
+    if (!has_failed) break;
+  }
+}
+
 /// In processor time, and in the most that it adds to the heap.
 void expect_linear(int size, const std::function<void(int)>& work) {
   expect_near_linear(size, [&](int items, int /*attempt*/) { work(items); });
-  const auto bytes = [&](int items) {
-    const std::int64_t before = most_bytes_held = bytes_held;
-    work(items);
-    return most_bytes_held - before;
-  };
+  const auto bytes = [&](int items) { return peak_bytes([&] { work(items); }); };
   const std::int64_t few = bytes(size);
   EXPECT_LE(bytes(10 * size), 2 * 10 * few) << "a vector may have twice the room that it needs";
 }

@@ -78,6 +78,11 @@ void Exchange::publish(Lock lock, bool last) {
   lock.unlock();
 }
 
+bool Exchange::is_open() const {
+  const Lock lock(mutex_);
+  return stage_ == Stage::open;
+}
+
 bool Exchange::connected() const {
   const Lock lock(mutex_);
   return stage_ == Stage::open || stage_ == Stage::complete;
@@ -123,7 +128,9 @@ void Exchange::disconnect() {
 
 /// Shared by the copies of a Responder, so as to notice when the last one goes.
 struct Responder::Owner {
-  ~Owner() { exchange->fail(Error("the server gave up on the request without an answer")); }
+  ~Owner() {
+    if (exchange->is_open()) exchange->fail(Error("the server gave up on the request without an answer"));
+  }
 
   std::shared_ptr<Exchange> exchange;
 };

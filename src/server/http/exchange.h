@@ -33,6 +33,8 @@ class Exchange {
   /// Starts the stream if need be. `text` is one event, or nothing.
   bool stream(std::string_view text, bool last);
   void fail(const std::exception& error);
+  /// Whether the client still waits for the end of its answer.
+  bool is_open() const;
   bool connected() const;
   void on_disconnect(std::function<void()> callback);
 
