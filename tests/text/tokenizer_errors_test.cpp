@@ -1,13 +1,27 @@
+#include <dlfcn.h>
 #include <gtest/gtest.h>
 
 #include <cmath>
+#include <thread>
+#include <utility>
 
 #include "io/gguf.h"
 #include "support/errors.h"
 #include "support/scratch_folder.h"
+#include "text/tokenizer/pattern.h"
 #include "text/tokenizer/save_gguf.h"
 #include "text/tokenizer/spec.h"
 #include "text/tokenizer_support.h"
+
+namespace {
+thread_local bool pcre2_lacks_memory = false;
+}  // namespace
+
+/// Stands before PCRE2's own, so that it can fail once.
+extern "C" void* pcre2_match_data_create_8(std::uint32_t pairs, void* context) {
+  const auto own = reinterpret_cast<decltype(&pcre2_match_data_create_8)>(dlsym(RTLD_NEXT, __func__));
+  return std::exchange(pcre2_lacks_memory, false) ? nullptr : own(pairs, context);
+}
 
 namespace treadle::test {
 namespace {
@@ -155,6 +169,16 @@ TEST(TokenizerFaults, InADescription) {
     spoil(spec);
     EXPECT_TRUE(throws<FormatError>([&] { const Tokenizer tokenizer(spec); }, {cause})) << cause;
   }
+}
+
+TEST(TokenizerFaults, InTheMemoryForAMatchDoNotLast) {
+  const Pattern pattern = Pattern::regex("b+");
+  // A thread asks for that memory once.
+  std::thread([&] {
+    pcre2_lacks_memory = true;
+    EXPECT_TRUE(throws<MemoryError>([&] { pattern.find("abbc"); }, {"no memory left"}));
+    EXPECT_EQ(pattern.find("abbc").value().end, 3);
+  }).join();
 }
 
 TEST(TokenizerFaults, InAVocabularyOnePastTheLimit) {

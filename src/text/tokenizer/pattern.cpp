@@ -72,8 +72,9 @@ class Pattern::Code {
   }
 
   std::optional<Match> find(std::string_view text, std::size_t from) const {
-    thread_local const std::unique_ptr<pcre2_match_data, decltype(&pcre2_match_data_free)> data(
-        pcre2_match_data_create(1, nullptr), pcre2_match_data_free);
+    thread_local std::unique_ptr<pcre2_match_data, decltype(&pcre2_match_data_free)> data(nullptr,
+                                                                                          pcre2_match_data_free);
+    if (!data) data.reset(pcre2_match_data_create(1, nullptr));
     if (!data) fail<MemoryError>("there is no memory left to match a pattern");
     const auto* subject = reinterpret_cast<PCRE2_SPTR>(text.data());
     int status = PCRE2_ERROR_JIT_STACKLIMIT;
