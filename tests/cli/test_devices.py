@@ -40,3 +40,10 @@ def test_two_opencl_devices_give_what_one_does(treadle, command):
     one = treadle.json(*command, "--device", "opencl:0", env=TWO_DEVICES)
     assert one["tokens"] == treadle.json(*command)["tokens"]
     assert treadle.json(*command, "--device", "opencl:0,opencl:1", env=TWO_DEVICES) == one
+
+
+def test_a_setting_that_is_not_understood_is_refused_with_its_choices(treadle, command):
+    if "opencl" not in treadle.output("devices"):
+        pytest.skip("there is no OpenCL device")
+    done = treadle.run(*command, "--device", "opencl", env={"TREADLE_GPU_LANES": "48"})
+    assert (done.returncode, done.stderr) == (1, "treadle: TREADLE_GPU_LANES is '48', and not one of 32, 64\n")

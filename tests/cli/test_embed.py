@@ -190,6 +190,8 @@ def test_says_what_a_model_cannot_do(treadle, changed):
     assert "gives 3" in rerank(MODELS / "distilbert-classifier")
     assert "is an encoder" in treadle.error("run", MODELS / "bert", "--tokens", "1,2")
     assert "It has passage, query" in treadle.error("embed", MODELS / "bert", "-f", "-", "--prompt-name", "title")
+    both = ["--prompt", "a", "--prompt-name", "query"]
+    assert "not both" in treadle.error("embed", MODELS / "bert", "-f", "-", *both, status=2)
     padded = treadle.error("embed", MODELS / "xlm-roberta", "-f", "-", stdin="a <pad>")
     assert "line 1: the text spells the padding token" in padded
 

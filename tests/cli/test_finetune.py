@@ -270,6 +270,15 @@ def test_options_that_would_be_ignored_are_refused(treadle, command, tmp_path, o
     assert options[0].split("=")[0] in treadle.error(*command, "--dry-run", *options, status=2)
 
 
+def test_a_run_needs_a_folder(treadle, command):
+    assert "--output is required" in treadle.error(*command, status=2)
+
+
+@pytest.mark.parametrize(("name", "cause"), [("bert", "only decoders"), ("qwen3", "without a head")])
+def test_a_model_that_predicts_no_tokens_is_refused(treadle, data, tmp_path, name, cause):
+    assert cause in treadle.error("finetune", MODELS / "embedding" / name, "-f", data, "-o", tmp_path)
+
+
 def test_a_dry_run_checks_the_device(treadle, command):
     assert "no device 'nosuch'" in treadle.error(*command, "--dry-run", "--device", "nosuch")
 

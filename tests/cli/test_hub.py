@@ -239,6 +239,7 @@ def test_a_cached_model_opens_with_no_network(client):
         (status(403, {"X-Error-Code": "GatedRepo"}), "is gated"),
         (status(404), "has no file config.json"),
         (status(404, {"X-Error-Code": "RepoNotFound"}), "Check the name"),
+        (status(400), "answered HTTP 400"),
         (status(200), "Check HF_ENDPOINT"),
         (status(302, {"Location": "file:///dev/null"}), "not HTTPS"),
     ],
@@ -259,6 +260,12 @@ def test_retries_and_resumes(client, hub):
     hub.faults["GET", WEIGHTS] = [status(503), *[cut_after(1000)] * 7]
     assert contents(client.resolve()) == {**TEXT_FILES, WEIGHTS: CONTENT}
     assert ranges(hub) == [None, None, *(f"bytes={i}000-" for i in range(1, 8))]
+
+
+def test_resumes_an_answer_that_is_whole_but_short(client, hub):
+    hub.faults["GET", WEIGHTS] = [lambda handler: handler.reply(200, body=CONTENT[:1000])]
+    assert (client.resolve() / WEIGHTS).read_bytes() == CONTENT
+    assert ranges(hub) == [None, "bytes=1000-"]
 
 
 def test_gives_up_and_the_next_run_resumes(client, hub):
@@ -366,7 +373,12 @@ def test_the_token_goes_to_the_hub_alone(client, hub, source):
 
 @pytest.mark.parametrize(
     ("variable", "value"),
-    [("HF_TOKEN", f"{TOKEN}\r\nX-More: 1"), ("HF_HUB_ETAG_TIMEOUT", "soon"), ("HF_ENDPOINT", "no address")],
+    [
+        ("HF_TOKEN", f"{TOKEN}\r\nX-More: 1"),
+        ("HF_HUB_ETAG_TIMEOUT", "soon"),
+        ("HF_ENDPOINT", "no address"),
+        ("HF_ENDPOINT", "http://["),
+    ],
 )
 def test_names_a_variable_that_makes_no_sense(client, hub, variable, value):
     message = client.error(**{variable: value})

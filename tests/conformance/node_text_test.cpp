@@ -51,6 +51,7 @@ TEST(NodeText, WhatIsMistypedIsRefusedByName) {
       {"norm({rms,1e-05};f32[2,2];live=3)", "3 live rows"},
       {"norm({rms,1e-05};f32[2]) x", "its end"},
       {"norm({rms,1e-05};f32[2000000,2000000])", "2^31"},
+      {"norm({rms,1e-05};f32[2147483648])", "2^31 or more"},
       {"norm({rms,1e-05};f32[3,715827883])", "more than 2^31 elements"},
       {"linear({};f32[2,4])", "does not take 1 inputs"},
       {"linear({};f32[2,4];f32[3,5])", "last axis"},

@@ -58,6 +58,7 @@ def test_the_harness_fails_a_wrong_plugin_and_the_command_that_it_prints_loads_t
         ((", .launch = launch_binary", ""), "lacks a name, operands or a launch"),
         (("f32, f32 ->", "f32, float ->"), "float"),
         (("f32, f32 -> f32", "f32, f32"), "no ->"),
+        (("f32, f32 ->", "f32, strided ->"), "an operand has no type"),
     ],
 )
 def test_an_unsound_plugin_is_refused_by_name(treadle, tiny, change, words):

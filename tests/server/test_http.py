@@ -211,4 +211,7 @@ def test_options_that_cannot_work_are_named(program, toy):
     port = toy.address[1]
     assert f"127.0.0.1:{port}: the port is in use" in program("toy_server").error(f"port={port}")
     assert "0 to 65535" in program("toy_server").error("port=65536")
+    assert "the host is empty" in program("toy_server").error("host=")
+    # A name with an empty label is refused without a question to any name server.
+    assert "cannot listen on no..host" in program("toy_server").error("host=no..host")
     assert "connections must be positive" in program("toy_server").error("connections=0")

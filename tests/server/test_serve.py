@@ -1,5 +1,6 @@
 """The command line of `serve`, the choice among models, and the routes that describe them."""
 
+import os
 import socket
 
 import pytest
@@ -164,6 +165,8 @@ def test_the_limit_of_a_body_can_be_set(serve, random_folder):
         ([BERT, "--port", 65536], 2, "--port"),
         ([f"={BERT}"], 2, "cannot name a model"),
         ([RANKER, "--pooling", "mean"], 2, "needs a model that embeds"),
+        ([BERT, "--api-key-file", os.devnull], 2, "holds no key"),
+        ([BERT, "--chat-template-file", os.devnull], 2, "a first model that generates"),
         ([BERT, BERT], 1, 'two models are named "bert"'),
         ([BERT, "--reranking"], 1, "no ranking head"),
         ([FIXTURES / "llama"], 1, "has no tokenizer"),

@@ -4,6 +4,7 @@
 #include "support/errors.h"
 #include "text/api_chat.h"
 #include "text/api_messages.h"
+#include "text/jinja/value.h"
 #include "text/template_support.h"
 
 namespace treadle::test {
@@ -34,6 +35,10 @@ TEST(TemplateFaults, InSyntax) {
       {"{% elif 1 %}", "'elif' is out of place"},
       {"{{ dict(**{}, a=1) }}", "expected ')' after the ** argument"},
   });
+}
+
+TEST(TemplateFaults, InAskingAStringForItsItems) {
+  EXPECT_TRUE(throws<ValueError>([] { jinja::Value(jinja::Text()).items(); }, {"expected a list"}));
 }
 
 TEST(TemplateFaults, InValues) {
@@ -128,6 +133,14 @@ TEST(ApiChatFaults, InFieldsThatCannotBeHonoured) {
               {R"({"chat_template_kwargs": {"bos_token": ""}})", "bos_token is a variable that cannot be set"},
               {R"({"chat_template_kwargs": {"tools": []}})", "tools is a variable that cannot be set"},
           });
+}
+
+TEST(ApiChatFaults, InMessagesThatTheTemplateRefuses) {
+  expect_request_errors<ValueError>("{{ raise_exception('roles must alternate') }}",
+                                    {
+                                        {"{}", "request: messages do not suit the chat template"},
+                                        {"{}", "roles must alternate"},
+                                    });
 }
 
 TEST(ApiChatFaults, InFieldsThatThePlanWouldIgnore) {
