@@ -160,12 +160,14 @@ def test_both_engines_tokenize_a_converted_file_as_the_original(llama_cpp, progr
         assert theirs == ids, ascii(text)
 
 
-def our_perplexity(treadle, model: Path, *options: str) -> float:
-    return treadle.json("perplexity", model, "-f", TEXT, "-c", 256, "--windows", 3, "--json", *options)["perplexity"]
+def our_perplexity(treadle, model: Path, *options: str, windows: int = 3) -> float:
+    return treadle.json("perplexity", model, "-f", TEXT, "-c", 256, "--windows", windows, "--json", *options)[
+        "perplexity"
+    ]
 
 
-def peer_perplexity(llama_cpp, model: Path) -> float:
-    options = ["-f", TEXT, "-c", 256, "-b", 256, "--chunks", 3, "-t", 2, "--no-warmup"]
+def peer_perplexity(llama_cpp, model: Path, windows: int = 3) -> float:
+    options = ["-f", TEXT, "-c", 256, "-b", 256, "--chunks", windows, "-t", 2, "--no-warmup"]
     # After a very short run, the peer can exit before its logging thread has printed the result.
     for _ in range(10):
         output = run_peer(llama_cpp.program("llama-perplexity"), "-m", model, *options)
@@ -185,7 +187,8 @@ def test_llama_cpp_runs_a_converted_model_as_we_run_its_folder(llama_cpp, treadl
 def test_both_engines_agree_on_a_quantised_file(llama_cpp, treadle, folder_of, convert, name, recipe, maker):
     source = convert(folder_of(name), "f16")
     model = convert(source, recipe) if maker == "treadle" else peer_quantize(llama_cpp, source, recipe)
-    ours, theirs = our_perplexity(treadle, model), peer_perplexity(llama_cpp, model)
+    # Over 3 windows, the peer's rounding of activations alone can move its figure by more than 1%.
+    ours, theirs = our_perplexity(treadle, model, windows=12), peer_perplexity(llama_cpp, model, windows=12)
     print(f"perplexity: treadle {ours:.4f}, llama.cpp {theirs:.4f}")
     assert ours == pytest.approx(theirs, rel=0.01)
 
