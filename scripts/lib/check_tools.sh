@@ -44,7 +44,7 @@ use_lint_tools() {
 # conda_environment FOLDER PACKAGE...
 conda_environment() {
   [[ ! -f $1/complete ]] || return 0
-  have micromamba || die "install micromamba, or set TREADLE_ORACLE_PYTHON and TREADLE_LLAMA_CPP"
+  have micromamba || die "install micromamba, or set TREADLE_ORACLE_PYTHON"
   say "installing ${*:2} in $1"
   micromamba create --yes --quiet --channel conda-forge --prefix "$@"
   touch "$1/complete"

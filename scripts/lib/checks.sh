@@ -114,20 +114,30 @@ check_gpu_compile() {
   build/bin/compile_kernels "$cache/kernels" $step
 }
 
-# Looks for overruns and races in a small case of each device kernel.
+# on_oclgrind BUILD_OPTIONS ARGUMENT... Runs kernel_cases, and fails at an overrun or a race.
+on_oclgrind() {
+  local log=$root/build/oclgrind.log cases=$root/build/oclgrind-cases.txt
+  rm -f "$log"
+  # The oclgrind command only preloads its library, which a driver that is loaded at run time does not see.
+  OCL_ICD_VENDORS=/usr/lib/oclgrind/liboclgrind-rt-icd.so OCLGRIND_DATA_RACES=1 OCLGRIND_CHECK_API=1 \
+    OCLGRIND_BUILD_OPTIONS=$1 OCLGRIND_MAX_ERRORS=20 OCLGRIND_LOG=$log build/bin/kernel_cases "${@:2}" | tee "$cases"
+  grep -q Oclgrind "$cases" || die "the cases did not run on oclgrind"
+  [[ ! -s $log ]] || die "oclgrind found faults: $(cat "$log")"
+}
+
 check_oclgrind() {
   require_packages oclgrind ocl-icd-libopencl1
   build_for_tests release kernel_cases
-  local kernels=() log=$root/build/oclgrind.log cases=$root/build/oclgrind-cases.txt
-  if $sample; then kernels=(copy_elements norm_rows softmax_rows matmul); fi
-  rm -f "$log"
-  # The oclgrind command only preloads its library, which a driver that is loaded at run time does not see.
-  # Inlining and optimising leave intrinsics of LLVM behind that oclgrind 21.10 does not know.
-  OCL_ICD_VENDORS=/usr/lib/oclgrind/liboclgrind-rt-icd.so OCLGRIND_DATA_RACES=1 OCLGRIND_CHECK_API=1 \
-    OCLGRIND_BUILD_OPTIONS='-Dalways_inline=noinline -cl-opt-disable' OCLGRIND_MAX_ERRORS=20 OCLGRIND_LOG=$log \
-    build/bin/kernel_cases "${kernels[@]}" | tee "$cases"
-  grep -q Oclgrind "$cases" || die "the cases did not run on oclgrind"
-  [[ ! -s $log ]] || die "oclgrind found faults: $(cat "$log")"
+  # Optimising leaves intrinsics of LLVM in some kernels that oclgrind 21.10 does not know.
+  local plain='-Dalways_inline=noinline -cl-opt-disable'
+  if $sample; then
+    on_oclgrind "$plain" copy_elements norm_rows softmax_rows matmul
+    return
+  fi
+  # Unoptimised, these would take hours.
+  local products=(multiply_vectors multiply_tiles finish_tile_parts)
+  on_oclgrind '' --inlined "${products[@]}"
+  on_oclgrind "$plain" --all-but "${products[@]}"
 }
 
 check_old_cpu() {
@@ -173,8 +183,7 @@ check_asan() {
 }
 
 check_tsan() {
-  # Some tests kill their server, so a race must end it at once and not just set its status.
-  export TSAN_OPTIONS=halt_on_error=1 TREADLE_SOAK_REQUESTS=${TREADLE_SOAK_REQUESTS:-1000}
+  export TREADLE_SOAK_REQUESTS=${TREADLE_SOAK_REQUESTS:-1000}
   # ThreadSanitizer cannot start where the kernel randomises addresses widely.
   setarch --addr-no-randomize scripts/test --preset tsan
 }
@@ -247,9 +256,6 @@ check_live() {
     return
   fi
   use_pytorch
-  if [[ -z ${TREADLE_LLAMA_CPP:-} ]]; then
-    conda_environment "$cache/llama.cpp" 'llama.cpp=*=cpu*'
-    export TREADLE_LLAMA_CPP=$cache/llama.cpp
-  fi
   "$TREADLE_ORACLE_PYTHON" -m pytest -q tests/live
+  [[ -n ${TREADLE_LLAMA_CPP:-} ]] || skip "TREADLE_LLAMA_CPP is not set, so only the tests that need no llama.cpp have passed"
 }

@@ -105,7 +105,8 @@ def test_the_example_keeps_the_contract(treadle, on_mock):
     ],
 )
 def test_strict_mode_names_a_broken_rule(treadle, planted, fault, phrases):
-    done = treadle(*RUN, *planted, "--strict", env={"FAULT": fault})
+    # The planted allocation is never freed.
+    done = treadle(*RUN, *planted, "--strict", env={"FAULT": fault, "LSAN_OPTIONS": "detect_leaks=0"})
     assert done.returncode == 1
     message = done.stderr.splitlines()[-1]
     assert all(phrase in message for phrase in ["mock:0 broke the rule", *phrases]), message

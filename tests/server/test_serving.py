@@ -241,7 +241,9 @@ def test_a_second_signal_or_the_end_of_the_grace_stops_at_once(serve_slowly, fla
         call.answer()
 
 
-def test_no_thread_wakes_while_it_is_idle(serve, random_folder):
+def test_no_thread_wakes_while_it_is_idle(treadle, serve, random_folder):
+    if b"__tsan_init" in treadle.path.read_bytes():
+        pytest.skip("ThreadSanitizer has a thread of its own, which wakes ten times a second")
     server = serve(random_folder, "--threads", 2)
     server.post(COMPLETIONS, **greedy(list(range(200)), 4))
 

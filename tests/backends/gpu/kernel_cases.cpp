@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <array>
 #include <cstdio>
 #include <exception>
 #include <map>
@@ -16,7 +17,9 @@
 #include "backends/gpu/gpu_device.h"
 #include "backends/gpu/opencl/opencl_driver.h"
 #include "backends/gpu/source.h"
+#include "base/environment.h"
 #include "base/fail.h"
+#include "base/shared_library.h"
 #include "conformance/inputs.h"
 #include "conformance/operands.h"
 #include "core/apply.h"
@@ -26,9 +29,10 @@ namespace treadle::conformance {
 namespace {
 
 constexpr std::string_view kUsage =
-    "usage: kernel_cases [--list] [--one-variant] [KERNEL...]\n"
+    "usage: kernel_cases [--list] [--one-variant] [--inlined] [--all-but] [KERNEL...]\n"
     "  Runs cases on opencl:0 with no pool, for all kernels or those named. --list only chooses them.\n"
-    "  --one-variant runs each kernel once, and not for each weight format.\n";
+    "  --one-variant runs each kernel once, and not for each weight format.\n"
+    "  --inlined lets oclgrind, whose library OCL_ICD_VENDORS names, run kernels that it has optimised.\n";
 
 /// A kernel's name, and the hash of its variant's source.
 using KernelId = std::pair<std::string, std::size_t>;
@@ -177,12 +181,32 @@ std::set<std::string> kernels_in_sources() {
   return names;
 }
 
+/// Inlining leaves notes on aliasing that oclgrind 21.10 takes for unknown functions. Only an option of LLVM stops it.
+void allow_inlining_in_oclgrind() {
+  void (*parse)(int, const char* const*, const char*) = nullptr;
+  SharedLibrary({environment("OCL_ICD_VENDORS").value().c_str()}).bind(parse, "LLVMParseCommandLineOptions");
+  const std::array arguments{"kernel_cases", "-enable-noalias-to-md-conversion=false"};
+  parse(static_cast<int>(arguments.size()), arguments.data(), "");
+}
+
+/// Those that are named, or all the others. With no name, all.
+std::set<std::string> kernels_meant(const std::set<std::string>& named, bool all_but) {
+  if (!named.empty() && !all_but) return named;
+  std::set<std::string> others = kernels_in_sources();
+  for (const std::string& name : named) {
+    if (others.erase(name) == 0) fail<ValueError>("there is no kernel {}", name);
+  }
+  return others;
+}
+
 int run_cases(std::set<std::string> wanted) {
   if (wanted.contains("--help")) return fmt::print(stderr, "{}", kUsage), 2;
   const bool only_lists = wanted.erase("--list") > 0;
   const bool one_variant = wanted.erase("--one-variant") > 0;
-  const bool wants_all = wanted.empty();
-  std::set<std::string> missing = wants_all ? kernels_in_sources() : wanted;
+  if (wanted.erase("--inlined") > 0) allow_inlining_in_oclgrind();
+  const bool all_but = wanted.erase("--all-but") > 0;
+  wanted = kernels_meant(wanted, all_but);
+  std::set<std::string> missing = wanted;
   if (missing.empty()) fail<ValueError>("no kernel was found in the sources");
 
   std::unique_ptr<gpu::Driver> driver = gpu::kOpenCl.open(0);
@@ -190,7 +214,7 @@ int run_cases(std::set<std::string> wanted) {
   const Cases cases = checkable_cases();
   std::map<Run, std::vector<std::string>> chosen;
   for (const auto& [kernel, run] : choose_runs(cases, driver->info(), one_variant)) {
-    if (wants_all || wanted.contains(kernel.first)) chosen[run].push_back(kernel.first);
+    if (wanted.contains(kernel.first)) chosen[run].push_back(kernel.first);
     missing.erase(kernel.first);
   }
 
