@@ -150,7 +150,7 @@ void LoadedModel::load_weights(const Checkpoint& checkpoint, const Devices& devi
   const auto task = static_cast<Task>(info_.task);
   if (task == Task::generate) {
     defaults_ = read_generation_defaults(checkpoint, tokenizer_);
-    info_.context = batcher_.emplace(checkpoint, devices, options, tokenizer_).context();
+    info_.context = batcher_.emplace(checkpoint, devices, options, tokenizer_).limits().context;
     return;
   }
   embedder_.emplace(checkpoint, devices, options, task == Task::rerank ? Pooling::rank : pooling, *tokenizer_);

@@ -13,7 +13,7 @@ PendingReply::PendingReply(std::shared_ptr<LoadedModel> model, Request request, 
     : model_(std::move(model)),
       control_(std::move(control)),
       on_piece_(options.on_piece),
-      most_tokens_(std::min(request.generation.max_tokens, model_->info().context)) {
+      most_tokens_(longest_reply(request.generation, model_->batcher().limits())) {
   reply_.seed = request.generation.sampling.seed;
   reply_.prompt_tokens = std::ssize(request.generation.prompt);
   if (request.plan) parser_.emplace(request.plan, std::uint64_t{std::random_device()()} << 32U);

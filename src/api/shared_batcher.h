@@ -29,7 +29,7 @@ class SharedBatcher {
   SharedBatcher(const Checkpoint& checkpoint, const Devices& devices, const EngineOptions& options,
                 const std::optional<Tokenizer>& tokenizer);
 
-  std::int64_t context() const { return engine_.limits().context; }
+  const SchedulerLimits& limits() const { return engine_.limits(); }
 
  private:
   struct Mailbox {

@@ -55,6 +55,10 @@ void check_request(const GenerationRequest& request, const SchedulerLimits& limi
   }
 }
 
+std::int64_t longest_reply(const GenerationRequest& request, const SchedulerLimits& limits) {
+  return std::min(request.max_tokens, limits.context - (limits.start_token ? 1 : std::ssize(request.prompt)));
+}
+
 Generation::Generation(Scheduler& scheduler, GenerationRequest request, const std::optional<Tokenizer>& tokenizer,
                        SequenceHandle earlier)
     : scheduler_(scheduler),
@@ -67,7 +71,7 @@ Generation::Generation(Scheduler& scheduler, GenerationRequest request, const st
   if (request_.constraint) constraint_ = std::make_unique<Constraint>(*request_.constraint);
   // An encoder-decoder's reply is a text of its own.
   if (tokenizer) decoder_.emplace(*tokenizer, DecodeOptions{.continues_text = !scheduler.limits().start_token});
-  request_.max_tokens = std::min(request_.max_tokens, scheduler.limits().context - first_position_);
+  request_.max_tokens = longest_reply(request_, scheduler.limits());
   tokens_.reserve(request_.max_tokens);
   if (request_.max_tokens == 0 && !is_scoring_prompt()) finish_reason_ = FinishReason::length;
 }

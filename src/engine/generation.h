@@ -47,6 +47,9 @@ struct GenerationRequest {
 /// ValueError for a negative count or for stop strings with no tokenizer, and UnsupportedError for scoring a source.
 void check_request(const GenerationRequest& request, const SchedulerLimits& limits, bool has_tokenizer);
 
+/// The tokens that the request allows, and that fit in the context.
+std::int64_t longest_reply(const GenerationRequest& request, const SchedulerLimits& limits);
+
 enum class FinishReason : std::uint8_t {
   stop,    ///< an end token, a stop string, or the end of what the constraint allows
   length,  ///< max_tokens, or the end of the context

@@ -116,6 +116,15 @@ TEST_P(EachLongCall, LetsItsCallbackUseTheModel) {
   EXPECT_GT(reports, 3);
 }
 
+TEST(ReplyProgress, CountsOnlyTheRoomThatThePromptLeaves) {
+  const Model model(chat_model(), {.threads = 1, .context = 32});
+  std::int64_t total = 0;
+  const auto on_progress = [&](const Progress& progress) { total = progress.total; };
+  const Reply reply = model.generate(std::string(20, 'a'), sampled(100), {.on_progress = on_progress});
+  EXPECT_EQ(total, 32 - reply.prompt_tokens);
+  EXPECT_EQ(total, std::ssize(reply.tokens));
+}
+
 TEST(Cancelling, KeepsThePiecesSoFarAndFreesThePlace) {
   const Model model(chat_model(), {.threads = 1, .parallel = 1});
   Cancellation stop;
