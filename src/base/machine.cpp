@@ -65,6 +65,18 @@ CpuFeatures cpu_features() {
   return features;
 }
 
+CpuCore cpu_core() {
+#if defined(__x86_64__)
+  std::array<unsigned, 4> leaf{};
+  if (__builtin_cpu_is("amd") && __get_cpuid(1, leaf.data(), &leaf[1], &leaf[2], &leaf[3]) != 0) {
+    constexpr unsigned kZen5Family = 26;
+    const unsigned family = (leaf[0] >> 8 & 0xF) + (leaf[0] >> 20 & 0xFF);
+    return family >= kZen5Family ? CpuCore::zen5_or_newer : CpuCore::zen4_or_older;
+  }
+#endif
+  return CpuCore::other;
+}
+
 std::string Machine::read(const std::string& path) const {
   std::FILE* file = std::fopen((root_ + path).c_str(), "re");
   if (file == nullptr) return {};

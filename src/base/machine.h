@@ -17,6 +17,11 @@ struct CpuFeatures {
 /// What both the CPU and the operating system support.
 CpuFeatures cpu_features();
 
+/// The kinds of core that want different tuning.
+enum class CpuCore : std::uint8_t { other, zen4_or_older, zen5_or_newer };
+
+CpuCore cpu_core();
+
 /// The facts that Linux states in files. Tests give another `root` in place of "/".
 class Machine {
  public:

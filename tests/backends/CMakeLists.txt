@@ -4,6 +4,7 @@ treadle_test(backends
     reference_test.cpp
     same_bits_test.cpp
     self_test_test.cpp
+    streaming_test.cpp
   USES treadle_conformance)
 
 if(TREADLE_GPU)

@@ -28,13 +28,13 @@ TEST_P(SameBits, LinearAcrossThreadsAndPacking) {
   for (const DType dtype : conformance::weight_types()) {
     Random random(1, name(dtype));
     const std::int64_t width = round_up(555, block_size(dtype));
-    const Tensor x = conformance::floats(random, {14, width});
+    const Tensor x = conformance::floats(random, {38, width});
     const Tensor weight = conformance::weights(random, {203, width}, dtype);
     const Tensor expected = linear(to(x, device(1)), to(weight, device(1)));
     for (const int threads : kThreads) {
       const Tensor plain = to(weight, device(threads));
       for (const Tensor& w : {plain, pack(plain)}) {
-        for (const std::int64_t tokens : {1, 14}) {
+        for (const std::int64_t tokens : {1, 14, 38}) {
           EXPECT_TRUE(same_bits(linear(to(rows(x, 0, tokens), device(threads)), w), rows(expected, 0, tokens)))
               << name(dtype) << ", " << threads << " threads, " << tokens << " tokens, packed " << w.is_packed();
         }
@@ -51,7 +51,7 @@ TEST_P(SameBits, LinearAcrossBatchSizes) {
     const Tensor x = to(conformance::floats(random, {kTokens, width}), device(3));
     const Tensor weight = pack(to(conformance::weights(random, {35, width}, dtype), device(3)));
     const Tensor expected = linear(x, weight);
-    for (const std::int64_t tokens : {1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 16, 17, 25, 33, 64}) {
+    for (const std::int64_t tokens : {1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 16, 17, 25, 32, 33, 64}) {
       for (const std::int64_t first : {random.integer(0, 200), kTokens - tokens}) {
         EXPECT_TRUE(same_bits(linear(rows(x, first, tokens), weight), rows(expected, first, tokens)))
             << name(dtype) << ", " << tokens << " tokens from " << first;

@@ -5,6 +5,7 @@
 #include <memory>
 
 #include "backends/cpu/isa.h"
+#include "base/machine.h"
 #include "base/sizes.h"
 #include "base/thread_pool.h"
 #include "core/device.h"
@@ -15,6 +16,7 @@ namespace treadle::cpu_backend {
 struct Context {
   const Isa* isa;
   int threads;
+  CpuCore core = CpuCore::other;
 
   const RowKernels& rows() const { return *isa->rows; }
 

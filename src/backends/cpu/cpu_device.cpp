@@ -100,7 +100,7 @@ DeviceOptions resolve_cpu_options(DeviceOptions options) {
 
 std::unique_ptr<Device> make_cpu_device(const DeviceOptions& options) {
   return std::make_unique<cpu_backend::CpuDevice>(
-      cpu_backend::Context{&cpu_backend::instruction_set(options.isa), options.threads});
+      cpu_backend::Context{&cpu_backend::instruction_set(options.isa), options.threads, cpu_core()});
 }
 
 }  // namespace treadle

@@ -45,8 +45,8 @@ class ExpertLinear final : public CpuKernel {
         routing_(scratch(), spec.inputs[2], spec.inputs[1].shape) {
     const std::int64_t slots = batch_slots(spec);
     const auto stride = [&](std::int64_t most) { return std::min(most, output_.width()) + 2 * matrix_.lanes(); };
-    const std::int64_t sums =
-        std::max(slots * stride(kBlockRows), std::min<std::int64_t>(slots, kFewTokens) * stride(kStreamedRows));
+    const std::int64_t streamed = std::min<std::int64_t>(slots, matrix_.streaming().most_tokens);
+    const std::int64_t sums = std::max(slots * stride(kBlockRows), streamed * stride(kStreamedRows));
     activations_ = scratch().add<std::byte>(round_up(slots, matrix_.kernels().tile_tokens) * matrix_.token_bytes(),
                                             context.threads);
     row_ = scratch().add<float>(input_.width(), context.threads);

@@ -62,7 +62,7 @@ class Linear final : public CpuKernel {
       all_rows_ += round_up(outputs_.back().rows.width(), weights_[weight].matrix.lanes());
     }
     const Matrix& any = weights_[0].matrix;
-    const std::int64_t stream_rows = any.kernels().streams * any.lanes();
+    const std::int64_t stream_rows = any.streaming().task_panels * any.lanes();
     stream_tasks_ = shrinking_tasks(all_rows_, any.lanes(), stream_rows, kStreamedRows, context.threads);
     tile_tasks_ = shrinking_tasks(all_rows_, any.lanes(), round_up(kBlockRows / 4, any.tile_rows()),
                                   kBlockRows / any.tile_rows() * any.tile_rows(), context.threads);
@@ -72,8 +72,9 @@ class Linear final : public CpuKernel {
     }
     std::int64_t workspace_bytes = 0;
     for (const Weight& weight : weights_) workspace_bytes = std::max(workspace_bytes, weight.matrix.workspace_bytes());
-    sums_size_ = std::max(std::min<std::int64_t>(tokens, kFewTokens) * std::min(all_rows_, kStreamedRows),
-                          std::min(tokens, kBlockTokens) * std::min(all_rows_, kBlockRows));
+    sums_size_ =
+        std::max(std::min<std::int64_t>(tokens, any.streaming().most_tokens) * std::min(all_rows_, kStreamedRows),
+                 std::min(tokens, kBlockTokens) * std::min(all_rows_, kBlockRows));
     row_ = scratch().add<float>(input_.width(), context.threads);
     workspace_ = scratch().add<std::byte>(workspace_bytes, context.threads);
     sums_ = scratch().add<float>(2 * sums_size_, context.threads);

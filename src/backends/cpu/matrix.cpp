@@ -18,6 +18,7 @@ Matrix::Matrix(const Context& context, const Layout& weight)
       float_kernels_(is_float(weight.dtype) && !weight.packed ? context.isa->matmul : nullptr),
       source_(context, weight),
       panels_(*context.isa, weight.dtype, weight.shape),
+      streaming_(choose_streaming(context.core, lanes(), weight.dtype)),
       steps_(ceil_divide(weight.shape[-1], kStep)),
       chunk_steps_(even_chunk(*kernels_, steps_)) {}
 
@@ -99,12 +100,13 @@ void Matrix::multiply_tiles(const Block& block, std::byte* workspace) const {
 void Matrix::multiply_streams(const Block& block) const {
   // Each stream is a run of neighbouring panels, so that what one call fetches ahead is what the next begins with.
   const std::int64_t count = ceil_divide(block.rows, lanes());
-  const std::int64_t run = ceil_divide(count, kernels_->streams);
+  const std::int64_t run = ceil_divide(count, streaming_.streams);
   const std::byte* first = block.weight + block.first_row / lanes() * panels_.panel_bytes();
   for (std::int64_t index = 0; index < run; ++index) {
     kernels_->multiply_streams({.weights = first + index * panels_.panel_bytes(),
                                 .panel_stride = run * panels_.panel_bytes(),
                                 .panels = static_cast<int>(ceil_divide(count - index, run)),
+                                .ahead_bytes = streaming_.ahead_bytes,
                                 .steps = steps_,
                                 .activations = block.activations,
                                 .tokens = static_cast<int>(block.tokens),

@@ -4,6 +4,7 @@
 #include <cstdint>
 
 #include "backends/cpu/panels.h"
+#include "backends/cpu/streaming.h"
 
 namespace treadle::cpu_backend {
 
@@ -29,12 +30,13 @@ class Matrix {
   Matrix(const Context& context, const Layout& weight);
 
   const ProductKernels& kernels() const { return *kernels_; }
+  const Streaming& streaming() const { return streaming_; }
   bool is_packed() const { return source_.layout().packed; }
   std::int64_t lanes() const { return panels_.lanes(); }
   std::int64_t tile_rows() const { return lanes() * kernels_->tile_panels; }
 
   /// Whether multiply_streams() is the way for so many tokens.
-  bool streams(std::int64_t tokens) const { return is_packed() && tokens <= kernels_->streamed_tokens; }
+  bool streams(std::int64_t tokens) const { return is_packed() && tokens <= streaming_.most_tokens; }
 
   /// The prepared activations of one token.
   std::int64_t token_bytes() const { return steps_ * kernels_->activation_bytes; }
@@ -58,6 +60,7 @@ class Matrix {
   const MatmulKernels* float_kernels_;
   Rows source_;
   Panels panels_;
+  Streaming streaming_;
   std::int64_t steps_;
   std::int64_t chunk_steps_;
 };

@@ -15,8 +15,8 @@ inline constexpr std::int64_t kStep = 32;
 /// Every tile's count of tokens divides this.
 inline constexpr std::int64_t kTokenUnit = 24;
 
-/// The most tokens that any multiply_streams() takes.
-inline constexpr int kFewTokens = 8;
+/// The most panels times tokens of a StreamCall.
+inline constexpr int kMostStreamSums = 96;
 
 /// How much of what is `left` the next tile takes. A narrow tile is slow, so the last two share evenly. Being static,
 /// it is compiled apart for each instruction set.
@@ -63,11 +63,13 @@ struct TileCall {
   Prefetch next;
 };
 
-/// At most ProductKernels::streams packed panels times at most kFewTokens tokens, over all steps.
+/// A few packed panels, read side by side, times a few tokens, over all steps.
 struct StreamCall {
   const std::byte* weights;
   std::int64_t panel_stride;
   int panels;
+  /// How far ahead each panel is fetched.
+  std::int64_t ahead_bytes;
   std::int64_t steps;
   /// [step][tokens]
   const std::byte* activations;
@@ -99,10 +101,6 @@ struct ProductKernels {
   PanelLayout layout;
   int tile_panels;
   int tile_tokens;
-  /// The panels that multiply_streams() reads side by side.
-  int streams;
-  /// Up to this many tokens, it is faster to unpack weights in registers as they stream past than to use tiles.
-  int streamed_tokens;
   /// Of one step: for one token, and for one unpacked panel.
   std::int64_t activation_bytes;
   std::int64_t unpacked_bytes;

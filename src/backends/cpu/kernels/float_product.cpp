@@ -57,14 +57,15 @@ template <DType kType>
 void multiply_streams(const StreamCall& call) {
   // Short enough a chain of multiply-adds for the core to overlap it with the next token's or panel's.
   constexpr std::int64_t kRun = 8;
-  start_streams(call, kStreamAhead);
+  const std::int64_t ahead = call.ahead_bytes;
+  start_streams(call, ahead);
   StreamSums all(call);
   for (std::int64_t first = 0; first < call.steps * kStep; first += kRun) {
     const float* x =
         reinterpret_cast<const float*>(call.activations) + first / kStep * kStep * call.tokens + first % kStep;
     const std::byte* stored = call.weights + first * kVectorBytes<kType>;
     for (int panel = 0; panel < call.panels; ++panel, stored += call.panel_stride) {
-      prefetch_bytes<kRun * kVectorBytes<kType>>(stored + kStreamAhead);
+      prefetch_bytes<kRun * kVectorBytes<kType>>(stored + ahead);
       F32 weights[kRun];
       TREADLE_UNROLL
       for (int k = 0; k < kRun; ++k) weights[k] = load_floats<kType>(stored + k * kVectorBytes<kType>);
@@ -130,11 +131,9 @@ constexpr ProductKernels kKernels{
     .layout = {kLanes, kStep, kStep * kFloatBytes<kType>, 0, kType == DType::f32 ? 0 : 2 * kStep, 2},
     .tile_panels = FloatTile::kPanels,
     .tile_tokens = FloatTile::kTokens,
-    .streams = kTraffic.streams,
-    .streamed_tokens = kFewTokens,
     .activation_bytes = sizeof(FloatTile::Activations),
     .unpacked_bytes = sizeof(FloatTile::Weights),
-    .chunk_steps = kTraffic.float_chunk_bytes / (FloatTile::kPanels * sizeof(FloatTile::Weights)),
+    .chunk_steps = kFloatChunkBytes / (FloatTile::kPanels * sizeof(FloatTile::Weights)),
     .prepare = prepare,
     .unpack = unpack<kType>,
     .multiply_tiles = multiply_tiles<FloatTile>,

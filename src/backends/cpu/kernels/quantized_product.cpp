@@ -65,7 +65,7 @@ struct Product {
     constexpr std::int64_t kStepBytes = kUnitBytes / kUnitSteps;
     const std::int64_t stride = call.panel_stride;
     const std::int64_t span = call.panels * stride;
-    const std::byte* ahead = call.weights + (kUnitSteps > 1 ? kUnitBytes : 0) + kStreamAhead;
+    const std::byte* ahead = call.weights + (kUnitSteps > 1 ? kUnitBytes : 0) + call.ahead_bytes;
     start_streams(call, ahead - call.weights);
     std::int64_t stream = 0;
     // The streams are fetched in turn, a step's bytes each, even while a unit of many steps is read from one.
@@ -126,8 +126,6 @@ constexpr ProductKernels kKernels{
                Own::kCoding.narrow_end, Own::kCoding.narrow_bytes},
     .tile_panels = Own::Tile::kPanels,
     .tile_tokens = Own::Tile::kTokens,
-    .streams = kTraffic.streams,
-    .streamed_tokens = kTraffic.streamed_tokens,
     .activation_bytes = sizeof(ActivationStep),
     .unpacked_bytes = sizeof(typename Own::Unpacked),
     .chunk_steps = Own::kChunkSteps,

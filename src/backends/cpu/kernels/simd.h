@@ -9,7 +9,7 @@
 //   kTuned                                       whether speed is worth build time
 //   kTilePanels, kFloatTileTokens                the register tile of attention
 //   kByteWeightTile, kFloatWeightTile            those of linear and matmul
-//   kTraffic                                     how their weights pass through the caches
+//   kFloatChunkBytes                             the float weights that are unpacked at a time, to stay in the cache
 //   multiply_add                                 fused where the hardware can, and always the same way
 //   load_u8, load_u16, load_f16, store_*         narrow elements to and from lanes
 //   look_up, gather, byte_masks                  tables, for the formats with codebooks
@@ -45,15 +45,6 @@ using U8 = std::uint8_t __attribute__((vector_size(4 * kLanes)));
 struct TileShape {
   int tokens;
   int panels;
-};
-
-struct Traffic {
-  /// Panels that are read side by side. A core draws more from memory with several streams than with one.
-  int streams;
-  /// Up to so many tokens, quantised weights are unpacked in registers as they stream past.
-  int streamed_tokens;
-  /// The float weights that are unpacked at a time, to stay in the first-level cache.
-  std::int64_t float_chunk_bytes;
 };
 
 template <class To, class From>

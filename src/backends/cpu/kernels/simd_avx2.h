@@ -11,8 +11,7 @@ inline constexpr int kTilePanels = 2;
 inline constexpr int kFloatTileTokens = 6;
 inline constexpr TileShape kByteWeightTile{4, 2};
 inline constexpr TileShape kFloatWeightTile{6, 2};
-// The first-level cache of Zen 3 has 8 ways. With 12 streams, it loses a third of its speed.
-inline constexpr Traffic kTraffic{.streams = 4, .streamed_tokens = 8, .float_chunk_bytes = 16 << 10};
+inline constexpr std::int64_t kFloatChunkBytes = 16 << 10;
 
 TREADLE_INLINE F32 multiply_add(F32 a, F32 b, F32 c) { return _mm256_fmadd_ps(a, b, c); }
 

@@ -16,8 +16,7 @@ inline constexpr int kFloatTileTokens = 12;
 // A core loads only about one vector a cycle. Three panels take fewer loads than two, and fewer pointers to tokens.
 inline constexpr TileShape kByteWeightTile{4, 3};
 inline constexpr TileShape kFloatWeightTile{8, 3};
-// The first-level cache of Ice Lake has 12 ways.
-inline constexpr Traffic kTraffic{.streams = 12, .streamed_tokens = 5, .float_chunk_bytes = 24 << 10};
+inline constexpr std::int64_t kFloatChunkBytes = 24 << 10;
 
 // The masked forms, with every lane on, are the plain instructions; the unmasked intrinsics make g++ 12 warn.
 inline constexpr std::uint16_t kAll = 0xFFFF;

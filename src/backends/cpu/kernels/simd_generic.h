@@ -14,7 +14,7 @@ inline constexpr int kTilePanels = 2;
 inline constexpr int kFloatTileTokens = kLanes == 16 ? 12 : 4;
 inline constexpr TileShape kByteWeightTile = kLanes == 16 ? TileShape{4, 3} : TileShape{2, 2};
 inline constexpr TileShape kFloatWeightTile = kLanes == 16 ? TileShape{8, 3} : TileShape{4, 2};
-inline constexpr Traffic kTraffic = kLanes == 16 ? Traffic{12, 5, 24 << 10} : Traffic{4, 8, 16 << 10};
+inline constexpr std::int64_t kFloatChunkBytes = kLanes == 16 ? 24 << 10 : 16 << 10;
 
 TREADLE_INLINE F32 multiply_add(F32 a, F32 b, F32 c) { return a * b + c; }
 

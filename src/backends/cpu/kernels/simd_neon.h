@@ -13,7 +13,7 @@ inline constexpr int kTilePanels = 4;
 inline constexpr int kFloatTileTokens = 6;
 inline constexpr TileShape kByteWeightTile{3, 4};
 inline constexpr TileShape kFloatWeightTile{6, 4};
-inline constexpr Traffic kTraffic{.streams = 4, .streamed_tokens = 8, .float_chunk_bytes = 16 << 10};
+inline constexpr std::int64_t kFloatChunkBytes = 16 << 10;
 
 TREADLE_INLINE F32 multiply_add(F32 a, F32 b, F32 c) {
   return as<F32>(vfmaq_f32(as<float32x4_t>(c), as<float32x4_t>(a), as<float32x4_t>(b)));

@@ -99,11 +99,6 @@ struct Sums {
   }
 };
 
-static_assert(kTraffic.streamed_tokens <= kFewTokens);
-
-/// Far enough ahead to hide the latency of memory, and near enough for all streams to fit the first-level cache.
-inline constexpr std::int64_t kStreamAhead = 576;
-
 /// Asks for the `bytes` of each stream that come before those which the loop fetches ahead.
 TREADLE_INLINE void start_streams(const StreamCall& call, std::int64_t bytes) {
   for (std::int64_t at = 0; call.first && at < bytes; at += kLineBytes) {
@@ -149,7 +144,7 @@ class StreamSums {
  private:
   const StreamCall& call_;
   std::int64_t tokens_;
-  F32 sums_[kTraffic.streams * kFewTokens];
+  F32 sums_[kMostStreamSums];
 };
 
 template <class Tile, int kPanels>
