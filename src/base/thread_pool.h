@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <atomic>
 #include <cstdint>
@@ -32,7 +33,31 @@ class ThreadPool {
         [](const void* context, std::int64_t task, int thread) { (*static_cast<const Body*>(context))(task, thread); });
   }
 
+  /// The same, with the tasks cut into at most `shares` equal runs. A thread begins with the run that is as far along
+  /// as its number is, and then helps with the others. So loops over the same data find it in the same caches.
+  template <class Body>
+  void for_each_in_shares(int threads, std::int64_t tasks, std::int64_t shares, const Body& body) {
+    shares = std::min<std::int64_t>({shares, threads, tasks, kMostShares});
+    if (shares <= 1) return for_each(threads, tasks, body);
+    std::array<Counter, kMostShares> taken;
+    for_each(threads, std::min<std::int64_t>(threads, tasks), [&](std::int64_t /*turn*/, int thread) {
+      for (std::int64_t visit = 0; visit < shares; ++visit) {
+        const std::int64_t share = (thread * shares / threads + visit) % shares;
+        const auto take = [&] {
+          return tasks * share / shares + taken[share].value.fetch_add(1, std::memory_order_relaxed);
+        };
+        for (std::int64_t task = take(); task < tasks * (share + 1) / shares; task = take()) body(task, thread);
+      }
+    });
+  }
+
  private:
+  static constexpr int kMostShares = 16;
+
+  struct alignas(64) Counter {
+    std::atomic<std::int64_t> value = 0;
+  };
+
   using Call = void (*)(const void* context, std::int64_t task, int thread);
 
   ThreadPool();

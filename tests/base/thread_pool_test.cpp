@@ -14,11 +14,11 @@ namespace treadle {
 namespace {
 
 /// Whether each task ran once, on a thread number that was in range and in use by no other task.
-bool runs_each_task_once(int threads, std::int64_t tasks) {
+bool runs_each_task_once(int threads, std::int64_t tasks, std::int64_t shares = 1) {
   std::vector<int> runs(tasks);
   std::vector<std::atomic<bool>> busy(threads);
   std::atomic<bool> clashed = false;
-  ThreadPool::shared().for_each(threads, tasks, [&](std::int64_t task, int thread) {
+  ThreadPool::shared().for_each_in_shares(threads, tasks, shares, [&](std::int64_t task, int thread) {
     if (thread < 0 || thread >= threads || busy[thread].exchange(true)) {
       clashed = true;
       return;
@@ -32,6 +32,26 @@ bool runs_each_task_once(int threads, std::int64_t tasks) {
 TEST(ThreadPool, RunsEachTaskOnceWhileLoopsChangeInSize) {
   ThreadPool::shared().reserve(9);
   for (int loop = 0; loop < 3000; ++loop) ASSERT_TRUE(runs_each_task_once(1 + loop % 9, loop % 23)) << "loop " << loop;
+}
+
+TEST(ThreadPool, RunsEachTaskOnceInAnyNumberOfShares) {
+  for (int loop = 0; loop < 1000; ++loop) {
+    ASSERT_TRUE(runs_each_task_once(1 + loop % 19, loop % 43, loop % 21)) << "loop " << loop;
+  }
+}
+
+// No thread leaves its first task until all have one, so none can have come to another's share by helping.
+TEST(ThreadPool, EachThreadBeginsWithItsOwnShare) {
+  const auto deadline = std::chrono::steady_clock::now() + std::chrono::seconds(60);
+  std::vector<std::int64_t> firsts(3, -1);
+  std::atomic<int> arrived = 0;
+  ThreadPool::shared().for_each_in_shares(3, 30, 3, [&](std::int64_t task, int thread) {
+    if (firsts[thread] >= 0) return;
+    firsts[thread] = task;
+    ++arrived;
+    while (arrived < 3 && std::chrono::steady_clock::now() < deadline) std::this_thread::yield();
+  });
+  EXPECT_EQ(firsts, (std::vector<std::int64_t>{0, 10, 20}));
 }
 
 TEST(ThreadPool, CallersTakeTurns) {

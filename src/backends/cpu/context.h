@@ -25,6 +25,12 @@ struct Context {
   void for_each(std::int64_t tasks, const Body& body) const {
     ThreadPool::shared().for_each(threads, tasks, body);
   }
+
+  /// For tasks in the order of the tokens, so that a token stays with one thread from op to op.
+  template <class Body>
+  void for_each_in_shares(std::int64_t tasks, std::int64_t shares, const Body& body) const {
+    ThreadPool::shared().for_each_in_shares(threads, tasks, shares, body);
+  }
 };
 
 /// Cuts a kernel's scratch into aligned parts, in the prepare step.

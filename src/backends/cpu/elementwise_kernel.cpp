@@ -201,7 +201,8 @@ class Elementwise final : public CpuKernel {
     const std::int64_t across = ceil_divide(width, tile_columns_);
     const std::int64_t tiles = ceil_divide(rows, tile_rows_) * across;
     const std::int64_t task_tiles = ceil_divide(kTaskElements, tile_rows_ * tile_columns_);
-    context().for_each(ceil_divide(tiles, task_tiles), [&](std::int64_t task, int /*thread*/) {
+    const std::int64_t tasks = ceil_divide(tiles, task_tiles);
+    context().for_each_in_shares(tasks, context().threads, [&](std::int64_t task, int /*thread*/) {
       std::array<Staging, 5> stagings;
       const std::int64_t start = task * task_tiles;
       std::int64_t row = start / across * tile_rows_;

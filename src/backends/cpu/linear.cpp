@@ -90,10 +90,12 @@ class Linear final : public CpuKernel {
 
     const std::vector<std::int64_t>& bounds = streamed ? stream_tasks_ : in_place ? in_place_tasks_ : tile_tasks_;
     const std::int64_t row_blocks = std::ssize(bounds) - 1;
-    // With no room of their own to fit, longer blocks fetch each weight less often.
-    const std::int64_t most = sums_in_results_ && row_blocks >= 2 * context().threads ? 2 * kBlockTokens : kBlockTokens;
+    // With no room of their own to fit, longer blocks fetch each weight less often. But a single one has no shares.
+    const bool lengthens = sums_in_results_ && row_blocks >= 2 * context().threads && tokens > 2 * kBlockTokens;
+    const std::int64_t most = lengthens ? 2 * kBlockTokens : kBlockTokens;
     const std::int64_t block_tokens = round_up(ceil_divide(tokens, ceil_divide(tokens, most)), kTokenUnit);
-    context().for_each(ceil_divide(tokens, block_tokens) * row_blocks, [&](std::int64_t index, int thread) {
+    const std::int64_t token_blocks = ceil_divide(tokens, block_tokens);
+    context().for_each_in_shares(token_blocks * row_blocks, token_blocks, [&](std::int64_t index, int thread) {
       Task task{.first_token = index / row_blocks * block_tokens, .streamed = streamed, .thread = thread};
       task.tokens = std::min(block_tokens, tokens - task.first_token);
       for (task.output = 0; task.output < outputs_.size(); ++task.output) {

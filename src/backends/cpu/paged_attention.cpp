@@ -81,9 +81,10 @@ class Attention final : public CpuKernel {
       attend_split(launch, places, runs, segments, parts);
       return;
     }
-    // The last tokens see the most keys, so they go first.
-    context().for_each(items, [&](std::int64_t item, int thread) {
-      const Task task{launch, places, runs[runs.size() - 1 - item / kv_heads_], item % kv_heads_, thread};
+    // The last tokens of each half see the most keys, so they go first.
+    context().for_each_in_shares(items, 2, [&](std::int64_t index, int thread) {
+      const std::int64_t item = (items + items / 2 - 1 - index) % items;
+      const Task task{launch, places, runs[item / kv_heads_], item % kv_heads_, thread};
       float* merged = merged_.in(launch, thread);
       attend(task, 0, task.run.segments(), merged, 0);
       for (std::int64_t row = 0; row < task.run.tokens * group_; ++row) finish(task, row, merged + row * partial_size_);

@@ -87,7 +87,7 @@ class Rope final : public CpuKernel {
     // Memory is read fastest in long runs.
     const std::int64_t task_rows =
         std::max(ceil_divide(kTaskElements, output_.width()), rows / (16 * context().threads));
-    context().for_each(ceil_divide(rows, task_rows), [&](std::int64_t task, int thread) {
+    context().for_each_in_shares(ceil_divide(rows, task_rows), context().threads, [&](std::int64_t task, int thread) {
       rotate(launch, task * task_rows, std::min(rows, (task + 1) * task_rows), thread);
     });
   }

@@ -102,7 +102,7 @@ void for_each_live_piece(const Context& context, const Launch& launch, const Row
 template <class Visit>
 void for_each_row(const Context& context, std::int64_t rows, std::int64_t cost_of_row, const Visit& visit) {
   const std::int64_t task_rows = ceil_divide(16 << 10, std::max<std::int64_t>(cost_of_row, 1));
-  context.for_each(ceil_divide(rows, task_rows), [&](std::int64_t task, int thread) {
+  context.for_each_in_shares(ceil_divide(rows, task_rows), context.threads, [&](std::int64_t task, int thread) {
     for (std::int64_t row = task * task_rows; row < std::min(rows, (task + 1) * task_rows); ++row) visit(row, thread);
   });
 }

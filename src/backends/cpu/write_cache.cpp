@@ -33,7 +33,8 @@ class WriteCache final : public CpuKernel {
       places.require_pages(places.sequence(token), index, index);
     }
     // Neighbouring tokens' keys share cache lines, so one thread writes a page's worth.
-    context().for_each(ceil_divide(tokens, kPageTokens), [&](std::int64_t task, int thread) {
+    const std::int64_t tasks = ceil_divide(tokens, kPageTokens);
+    context().for_each_in_shares(tasks, context().threads, [&](std::int64_t task, int thread) {
       for (std::int64_t token = task * kPageTokens; token < std::min(tokens, (task + 1) * kPageTokens); ++token) {
         write(launch, places, token, thread);
       }
